@@ -1,0 +1,36 @@
+"""Regression models a person can read: a few pieces, each with its own equation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from piecefit import datasets
+    from piecefit.errors import PiecefitError
+    from piecefit.learners.emprr.estimator import EMPRRegressor
+    from piecefit.model.model import Model, load
+    from piecefit.tables.reading import read_table
+
+__all__ = ["EMPRRegressor", "Model", "PiecefitError", "datasets", "load", "read_table"]
+
+# Loaded on first use, so that help and prediction never wait for scikit-learn or numba.
+_HOMES = {
+    "EMPRRegressor": "learners.emprr.estimator",
+    "Model": "model.model",
+    "PiecefitError": "errors",
+    "load": "model.model",
+    "read_table": "tables.reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("piecefit.datasets")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("piecefit")
+    if name in _HOMES:
+        return getattr(import_module(f"piecefit.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'piecefit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,37 @@
+"""The errors that mean a user's mistake, each with a message that names the cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PiecefitError(ValueError):
+    """Bad input of any kind."""
+
+
+class DataError(PiecefitError):
+    """A file, frame or array cannot be used as it is."""
+
+
+class CellTypeError(DataError, TypeError):
+    """A cell holds an object that is not a number, text or a date."""
+
+
+class FormulaError(PiecefitError):
+    """A formula cannot be read or fitted."""
+
+
+class ModelError(PiecefitError):
+    """A model, or its saved file, is not valid."""
+
+
+class OptionError(PiecefitError):
+    """An option, or a combination of options, is not supported."""
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest choice, or else lists the first few."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if close := get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    listed = [repr(choice) for choice in by_folded.values()]
+    return f"Choose from {', '.join(listed[:12])}{', ...' if len(listed) > 12 else '.'}"
