@@ -1,0 +1,84 @@
+"""Symbolic partial derivatives."""
+
+import math
+
+from piecefit.formula.nodes import Binary, Call, Name, Negation, Node, Number, names_in
+
+ZERO, ONE, TWO = Number(0.0), Number(1.0), Number(2.0)
+
+
+def differentiate(node: Node, name: str) -> Node:
+    """Return the partial derivative of an expression with respect to `name`."""
+    match node:
+        case Number():
+            return ZERO
+        case Name():
+            return ONE if node.name == name else ZERO
+        case Negation(operand):
+            return _negative(differentiate(operand, name))
+        case Call(_, argument):
+            return _product(_outer_derivative(node), differentiate(argument, name))
+        case Binary(_, left, right):
+            return _of_binary(node, differentiate(left, name), differentiate(right, name))
+
+
+def linear_names(node: Node, candidates: tuple[str, ...]) -> tuple[str, ...]:
+    """Return candidates in which the expression is jointly linear, taken greedily in order."""
+    linear: list[str] = []
+    for name in candidates:
+        if not {name, *linear} & set(names_in(differentiate(node, name))):
+            linear.append(name)
+    return tuple(linear)
+
+
+def _of_binary(node: Binary, d_left: Node, d_right: Node) -> Node:
+    left, right = node.left, node.right
+    match node.operator:
+        case "+":
+            return _sum(d_left, d_right)
+        case "-":
+            return _sum(d_left, _negative(d_right))
+        case "*":
+            return _sum(_product(d_left, right), _product(left, d_right))
+        case "/":
+            numerator = _sum(d_left, _negative(_product(node, d_right)))
+            return ZERO if numerator == ZERO else Binary("/", numerator, right)
+        case "**":
+            by_base = _product(right, Binary("**", left, Binary("-", right, ONE)))
+            by_exponent = _product(node, Call("log", left))
+            return _sum(_product(by_base, d_left), _product(by_exponent, d_right))
+
+
+def _outer_derivative(call: Call) -> Node:
+    inner = call.argument
+    return {
+        "abs": Call("sign", inner),
+        "atan": Binary("/", ONE, Binary("+", ONE, Binary("**", inner, TWO))),
+        "cos": Negation(Call("sin", inner)),
+        "exp": call,
+        "log": Binary("/", ONE, inner),
+        "log10": Binary("/", Number(1 / math.log(10)), inner),
+        "sign": ZERO,
+        "sin": Call("cos", inner),
+        "sqrt": Binary("/", Number(0.5), call),
+        "tan": Binary("+", ONE, Binary("**", call, TWO)),
+        "tanh": Binary("-", ONE, Binary("**", call, TWO)),
+    }[call.function]
+
+
+def _negative(node: Node) -> Node:
+    return ZERO if node == ZERO else Negation(node)
+
+
+def _sum(left: Node, right: Node) -> Node:
+    if ZERO in (left, right):
+        return right if left == ZERO else left
+    return Binary("+", left, right)
+
+
+def _product(left: Node, right: Node) -> Node:
+    if ZERO in (left, right):
+        return ZERO
+    if ONE in (left, right):
+        return right if left == ONE else left
+    return Binary("*", left, right)

@@ -1,0 +1,99 @@
+"""The expression tree of a formula, and its value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from piecefit.arrays import Floats
+
+Operator: TypeAlias = Literal["+", "-", "*", "/", "**"]
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+
+
+@dataclass(frozen=True)
+class Name:
+    name: str
+
+
+@dataclass(frozen=True)
+class Negation:
+    operand: Node
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    argument: Node
+
+
+@dataclass(frozen=True)
+class Binary:
+    operator: Operator
+    left: Node
+    right: Node
+
+
+Node: TypeAlias = Number | Name | Negation | Call | Binary
+
+FUNCTIONS: dict[str, Callable[..., Floats]] = {
+    "abs": np.abs,
+    "atan": np.arctan,
+    "cos": np.cos,
+    "exp": np.exp,
+    "log": np.log,
+    "log10": np.log10,
+    "sign": np.sign,
+    "sin": np.sin,
+    "sqrt": np.sqrt,
+    "tan": np.tan,
+    "tanh": np.tanh,
+}
+
+_OPERATORS: dict[Operator, Callable[..., Floats]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "**": np.power,
+}
+
+
+def names_in(node: Node) -> tuple[str, ...]:
+    """Return the distinct names of an expression, in reading order."""
+    match node:
+        case Number():
+            return ()
+        case Name(name):
+            return (name,)
+        case Negation(inner) | Call(_, inner):
+            return names_in(inner)
+        case Binary(_, left, right):
+            return tuple(dict.fromkeys(names_in(left) + names_in(right)))
+
+
+def evaluate(node: Node, values: Mapping[str, Floats | float], n_rows: int) -> Floats:
+    """Return the expression's value for each row; NaN or infinite where it is undefined."""
+    with np.errstate(all="ignore"):
+        return np.full(n_rows, _value(node, values), dtype=float)
+
+
+def _value(node: Node, values: Mapping[str, Floats | float]) -> Floats | float:
+    match node:
+        case Number(value):
+            return value
+        case Name(name):
+            return values[name]
+        case Negation(operand):
+            return -_value(operand, values)
+        case Call(function, argument):
+            return FUNCTIONS[function](_value(argument, values))
+        case Binary(operator, left, right):
+            return _OPERATORS[operator](_value(left, values), _value(right, values), dtype=float)
