@@ -1,0 +1,1 @@
+"""The fitted model that every learner returns: its parts, prediction, text and storage."""

@@ -1,0 +1,147 @@
+"""One input column as it arrives, and its reading as numbers, dates or levels."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from piecefit.arrays import Floats, Ints
+from piecefit.errors import CellTypeError, DataError
+from piecefit.model.schema import Column
+
+NUMBER_PATTERN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+MISSING_MARKS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
+EPOCH = datetime(1970, 1, 1)
+
+_NUMBER = re.compile(rf"{NUMBER_PATTERN}|[-+]?inf(?:inity)?", re.IGNORECASE)
+_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+
+def is_missing(value: object) -> bool:
+    if isinstance(value, str):
+        return value.strip().lower() in MISSING_MARKS
+    # pandas' NA refuses to be compared, and this module must not import pandas.
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def to_number(value: object) -> float | None:
+    """Return the number in a cell, or None if it holds something else."""
+    if isinstance(value, str):
+        return float(value) if _NUMBER.fullmatch(value.strip()) else None
+    return float(value) if isinstance(value, numbers.Real | Decimal | np.bool_) else None
+
+
+def to_days(value: object) -> float | None:
+    """Return a cell's date in days since 1970, by its own clock; None if it holds no date."""
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    elif isinstance(value, str) and _ISO_DATE.match(value.strip()):
+        try:
+            value = datetime.fromisoformat(value.strip())
+        except ValueError:
+            return None
+    if not isinstance(value, date):
+        return None
+    if not isinstance(value, datetime):
+        value = datetime(value.year, value.month, value.day)
+    clock = datetime.combine(value.date(), value.time())
+    return float((clock - EPOCH) // timedelta(microseconds=1)) / 86_400e6
+
+
+def to_label(value: object) -> str:
+    """Return a cell as a level. A whole number reads the same whether it is 4 or 4.0."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def _spelling_key(label: str) -> object:
+    """Return a key shared by the spellings that programs give one value: 4.0 and 4, TRUE and True."""
+    if re.fullmatch(NUMBER_PATTERN, label) and len(label) < 20 and not re.match(r"0[0-9]", label):
+        return float(label)
+    return label.lower() if label.lower() in ("true", "false") else label
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column's values: an array of numbers or dates, or else any objects.
+
+    `categorical` is true if its source declared it a category.
+    """
+
+    name: str
+    values: NDArray[Any] | Sequence[object]
+    categorical: bool = False
+
+    @property
+    def storage(self) -> str:
+        """NumPy's letter for the kind of array: f for numbers, M for dates, O for the rest."""
+        kind = self.values.dtype.kind if isinstance(self.values, np.ndarray) else "O"
+        return "f" if kind in "iuf" else "M" if kind == "M" else "O"
+
+    def distinct(self) -> tuple[list[object], Ints]:
+        """Return the distinct values that are present, and each row's index among them or -1."""
+        values = self.values.tolist() if isinstance(self.values, np.ndarray) else self.values
+        try:
+            index = dict.fromkeys(values, -1)
+        except TypeError as error:
+            raise CellTypeError(
+                f"In column {self.name!r}, each argument must be a string, a date or a number "
+                f"({error})."
+            ) from None
+        present = [value for value in index if not is_missing(value)]
+        index.update(zip(present, range(len(present)), strict=True))
+        return present, np.fromiter(map(index.__getitem__, values), np.intp, len(values))
+
+    def numbers(self) -> Floats:
+        if self.storage == "f":
+            values = np.asarray(self.values, dtype=float)
+        else:
+            values = self._converted(to_number, "a number")
+        if np.isinf(values).any():
+            row = int(np.isinf(values).argmax()) + 1
+            raise DataError(f"Column {self.name!r} holds infinity in row {row}.")
+        return values
+
+    def days(self) -> Floats:
+        if self.storage != "M":
+            return self._converted(to_days, "a date written as 2024-12-31")
+        moments = np.asarray(self.values, dtype="datetime64[us]")
+        return np.where(np.isnat(moments), np.nan, moments.astype(np.int64) / 86_400e6)
+
+    def level_codes(self, column: Column) -> Floats:
+        """Return each row's index in the column's levels: NaN if missing, -1 if unseen."""
+        respelled = {_spelling_key(level): code for level, code in column.codes.items()}
+
+        def code(value: object) -> float:
+            label = to_label(value)
+            if label in column.codes:
+                return column.codes[label]
+            return respelled.get(_spelling_key(label), -1)
+
+        return self._converted(code, "a level")
+
+    def encode(self, column: Column) -> Floats:
+        if column.kind == "category":
+            return self.level_codes(column)
+        return self.days() if column.kind == "date" else self.numbers()
+
+    def _converted(self, convert: Callable[[object], float | None], expected: str) -> Floats:
+        present, index = self.distinct()
+        converted = [convert(value) for value in present]
+        if None in converted:
+            position = converted.index(None)
+            raise DataError(
+                f"Column {self.name!r} holds {present[position]!r} in row "
+                f"{int((index == position).argmax()) + 1}, where {expected} is needed."
+            )
+        return np.array([*converted, math.nan], dtype=float)[index]

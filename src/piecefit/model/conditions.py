@@ -1,0 +1,132 @@
+"""Tests of one column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+
+from piecefit.arrays import Bools, Floats
+from piecefit.errors import ModelError
+from piecefit.model.rows import Rows
+from piecefit.model.schema import Schema
+
+
+def require_ordered(schema: Schema, name: str) -> None:
+    if schema[name].kind == "category":
+        raise ModelError(f"Column {name!r} is a category, but the model uses it as a number.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """Some quantity compared with `value`.
+
+    `missing` says whether a row with a missing input passes; None compares the fill value.
+    With a positive `width`, a row passes to the degree sigmoid(distance / width).
+    """
+
+    op: Literal["<", ">="]
+    value: float
+    missing: bool | None = None
+    width: float = 0.0
+
+    def quantity(self, rows: Rows) -> Floats:
+        raise NotImplementedError
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    def holds(self, rows: Rows) -> Bools:
+        quantity = self.quantity(rows)
+        passes = quantity < self.value if self.op == "<" else quantity >= self.value
+        return passes if self.missing is None else np.where(self._gaps(rows), self.missing, passes)
+
+    def degree(self, rows: Rows) -> Floats:
+        inside = (self.quantity(rows) - self.value) * (-1 if self.op == "<" else 1)
+        degree = 0.5 + 0.5 * np.tanh(inside / (2 * self.width))
+        return degree if self.missing is None else np.where(self._gaps(rows), self.missing, degree)
+
+    def negation(self) -> Self:
+        missing = None if self.missing is None else not self.missing
+        return replace(self, op=">=" if self.op == "<" else "<", missing=missing)
+
+    def check(self, schema: Schema) -> None:
+        if self.width < 0:
+            raise ModelError("A condition's width cannot be negative.")
+
+    def _gaps(self, rows: Rows) -> Bools:
+        return np.logical_or.reduce([rows.missing(name) for name in self.columns])
+
+
+@dataclass(frozen=True)
+class Threshold(Comparison):
+    column: str
+
+    def quantity(self, rows: Rows) -> Floats:
+        return rows.filled(self.column)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def check(self, schema: Schema) -> None:
+        super().check(schema)
+        require_ordered(schema, self.column)
+
+
+@dataclass(frozen=True)
+class CategorySet:
+    """The level is among `levels`, or with `negated` is not.
+
+    `missing` says whether a missing value or an unseen level passes.
+    """
+
+    column: str
+    levels: tuple[str, ...]
+    negated: bool = False
+    missing: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def holds(self, rows: Rows) -> Bools:
+        codes = rows.schema[self.column].codes
+        listed = np.isin(rows[self.column], [codes[level] for level in self.levels])
+        return np.where(rows.missing(self.column), self.missing, listed != self.negated)
+
+    def negation(self) -> CategorySet:
+        return replace(self, negated=not self.negated, missing=not self.missing)
+
+    def check(self, schema: Schema) -> None:
+        if not self.levels:
+            raise ModelError(f"A condition on {self.column!r} lists no levels.")
+        for level in self.levels:
+            if level not in schema[self.column].codes:
+                raise ModelError(f"Column {self.column!r} has no level {level!r}.")
+
+
+@dataclass(frozen=True)
+class Missing:
+    """The value is missing or an unseen level, or with `negated` is not."""
+
+    column: str
+    negated: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def holds(self, rows: Rows) -> Bools:
+        return rows.missing(self.column) != self.negated
+
+    def negation(self) -> Missing:
+        return replace(self, negated=not self.negated)
+
+    def check(self, schema: Schema) -> None:
+        schema[self.column]
+
+
+ColumnTest: TypeAlias = Threshold | CategorySet | Missing

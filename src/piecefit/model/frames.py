@@ -1,0 +1,83 @@
+"""Arrays and data frames of any library, seen as named columns of cells."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from piecefit.arrays import Floats
+from piecefit.errors import DataError, suggest
+from piecefit.model.cells import Cells
+from piecefit.model.schema import Schema
+
+
+class Frame:
+    """A user's table. Columns without names are called x0, x1 and so on."""
+
+    def __init__(self, table: Any) -> None:
+        if hasattr(table, "toarray"):
+            raise DataError("A sparse matrix is not supported. Pass X.toarray().")
+        repeated = [name for name, n in Counter(getattr(table, "columns", ())).items() if n > 1]
+        if repeated:
+            raise DataError(f"More than one column is named {repeated[0]!r}.")
+        frame = nw.from_native(table, eager_only=True, pass_through=True)
+        self._table = frame if isinstance(frame, nw.DataFrame) else _as_matrix(table)
+        self.n_rows, width = self._table.shape
+        labels = self._table.columns if isinstance(self._table, nw.DataFrame) else []
+        self.named = any(isinstance(label, str) for label in labels)
+        self.names = [str(labels[i]) if self.named else f"x{i}" for i in range(width)]
+
+    def cells(self, position: int) -> Cells:
+        name = self.names[position]
+        if isinstance(self._table, nw.DataFrame):
+            return series_cells(name, self._table.get_column(self._table.columns[position]))
+        return Cells(name, self._table[:, position])
+
+    def encode(self, schema: Schema, inputs: Collection[str]) -> dict[str, Floats]:
+        """Read some of a schema's inputs: by name if both sides have names, else by position."""
+        names = [column.name for column in schema.inputs]
+        if self.named and (schema.named or set(inputs) <= set(self.names)):
+            names = self.names
+        elif len(self.names) != len(names):
+            raise DataError(
+                f"X has {len(self.names)} features, but piecefit is expecting {len(names)} "
+                "features as input."
+            )
+        positions = {name: position for position, name in enumerate(names)}
+        if absent := [name for name in inputs if name not in positions]:
+            spare = [name for name in names if name not in schema]
+            hint = f" {suggest(absent[0], spare)}" if len(absent) == 1 and spare else ""
+            listed = ", ".join(map(repr, absent))
+            raise DataError(f"The data lack a column that the model needs: {listed}.{hint}")
+        return {name: self.cells(positions[name]).encode(schema[name]) for name in inputs}
+
+
+def series_cells(name: str, series: nw.Series[Any]) -> Cells:
+    dtype = series.dtype
+    if dtype.is_integer() or dtype.is_float():
+        return Cells(name, series.cast(nw.Float64).to_numpy())
+    if isinstance(dtype, nw.Datetime):
+        return Cells(name, series.dt.replace_time_zone(None).to_numpy())
+    if dtype == nw.Duration:
+        raise DataError(f"Column {name!r} holds durations. Convert it to a number, such as days.")
+    return Cells(name, series.to_list(), categorical=dtype in (nw.Categorical, nw.Enum))
+
+
+def _as_matrix(table: Any) -> NDArray[Any]:
+    if isinstance(table, np.ma.MaskedArray):
+        table = np.where(np.ma.getmaskarray(table), np.array(None), table.data)
+    try:
+        matrix = np.asarray(table)
+    except ValueError:
+        raise DataError("The rows of X differ in length.") from None
+    if matrix.dtype.kind == "c":
+        raise DataError("Complex data not supported.")
+    if matrix.ndim != 2:
+        raise DataError(
+            f"X must be a table of rows and columns, but it has {matrix.ndim} dimension(s). "
+            "Reshape your data: X.reshape(-1, 1) is one column, and X.reshape(1, -1) one row."
+        )
+    return matrix

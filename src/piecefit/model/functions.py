@@ -1,0 +1,157 @@
+"""A piece's equation: a sum of terms, or a formula with named parameters."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from piecefit.arrays import Floats
+from piecefit.errors import ModelError
+from piecefit.formula.nodes import Node, evaluate, names_in
+from piecefit.formula.parsing import parse
+from piecefit.model.conditions import ColumnTest, require_ordered
+from piecefit.model.rows import Rows
+from piecefit.model.schema import Schema
+
+
+@dataclass(frozen=True)
+class Value:
+    """column - centre"""
+
+    column: str
+    centre: float = 0.0
+
+    def values(self, rows: Rows) -> Floats:
+        return rows.filled(self.column) - self.centre if self.centre else rows.filled(self.column)
+
+
+@dataclass(frozen=True)
+class Hinge:
+    """max(0, column - knot) on the side above the knot, max(0, knot - column) below."""
+
+    column: str
+    knot: float
+    side: Literal["above", "below"] = "above"
+
+    def values(self, rows: Rows) -> Floats:
+        distance = rows.filled(self.column) - self.knot
+        return np.maximum(distance if self.side == "above" else -distance, 0.0)
+
+
+@dataclass(frozen=True)
+class Indicator:
+    """1 where the test holds, else 0."""
+
+    test: ColumnTest
+
+    @property
+    def column(self) -> str:
+        return self.test.column
+
+    def values(self, rows: Rows) -> Floats:
+        return self.test.holds(rows).astype(float)
+
+
+Factor: TypeAlias = Value | Hinge | Indicator
+
+
+@dataclass(frozen=True)
+class Term:
+    """A coefficient times a product of factors; with no factors, a constant."""
+
+    coefficient: float
+    factors: tuple[Factor, ...] = ()
+
+    def values(self, rows: Rows) -> Floats | float:
+        product: Floats | float = self.coefficient
+        for factor in self.factors:
+            product = product * factor.values(rows)
+        return product
+
+    def check(self, schema: Schema) -> None:
+        for factor in self.factors:
+            if isinstance(factor, Indicator):
+                factor.test.check(schema)
+                if getattr(factor.test, "width", 0):
+                    raise ModelError("An indicator's test cannot have a width.")
+            else:
+                require_ordered(schema, factor.column)
+
+
+def add_terms(terms: Iterable[Term], rows: Rows) -> Floats:
+    """Add terms one by one in stored order, so that every program rounds the same way."""
+    total = np.zeros(len(rows))
+    for term in terms:
+        total += term.values(rows)
+    return total
+
+
+def columns_of(terms: Iterable[Term]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(factor.column for term in terms for factor in term.factors))
+
+
+@dataclass(frozen=True)
+class Sum:
+    terms: tuple[Term, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return columns_of(self.terms)
+
+    @property
+    def n_parameters(self) -> int:
+        """Non-zero coefficients, and one more for each hinge's knot."""
+        return sum(
+            1 + sum(isinstance(factor, Hinge) for factor in term.factors)
+            for term in self.terms
+            if term.coefficient
+        )
+
+    def values(self, rows: Rows) -> Floats:
+        return add_terms(self.terms, rows)
+
+    def check(self, schema: Schema) -> None:
+        for term in self.terms:
+            term.check(schema)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Every name in `text` is one of the parameters or else a column."""
+
+    text: str
+    parameters: tuple[Parameter, ...] = ()
+
+    @property
+    def tree(self) -> Node:
+        return parse(self.text)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        parameters = {parameter.name for parameter in self.parameters}
+        return tuple(name for name in names_in(self.tree) if name not in parameters)
+
+    @property
+    def n_parameters(self) -> int:
+        return len(self.parameters)
+
+    def values(self, rows: Rows) -> Floats:
+        known: dict[str, Floats | float] = {name: rows.filled(name) for name in self.columns}
+        known.update((parameter.name, parameter.value) for parameter in self.parameters)
+        return evaluate(self.tree, known, len(rows))
+
+    def check(self, schema: Schema) -> None:
+        if len({parameter.name for parameter in self.parameters}) < len(self.parameters):
+            raise ModelError(f"The formula {self.text!r} lists a parameter twice.")
+        for name in self.columns:
+            require_ordered(schema, name)
+
+
+Function: TypeAlias = Sum | Formula

@@ -1,0 +1,115 @@
+"""The model itself."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from piecefit.arrays import Bools, Floats, Ints
+from piecefit.errors import ModelError
+from piecefit.model import prediction, storage, text
+from piecefit.model.pieces import Piece
+from piecefit.model.regions import HalfSpace, is_gradual
+from piecefit.model.schema import Schema
+from piecefit.model.tree import Split
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """A fitted model. It never changes, and needs neither its learner nor its training data.
+
+    With the combiner `first`, a row takes the first piece that it matches, and the last piece
+    matches every row that is left. With `sum`, the pieces' values add up, each weighted by the
+    row's membership of its region.
+    """
+
+    schema: Schema
+    pieces: tuple[Piece, ...]
+    combiner: Literal["first", "sum"] = "first"
+    tree: Split | None = None
+
+    def __post_init__(self) -> None:
+        if not self.pieces:
+            raise ModelError("A model needs at least one piece.")
+        for piece in self.pieces:
+            piece.check(self.schema)
+        if self.combiner == "first" and self.is_smooth:
+            raise ModelError("Conditions with a width need the combiner 'sum'.")
+        if self.tree:
+            for condition in self.tree.conditions():
+                condition.check(self.schema)
+            leaves = sorted(self.tree.leaves(), key=lambda leaf: leaf[0])
+            if leaves != [(number, piece.region) for number, piece in enumerate(self.pieces)]:
+                raise ModelError("The tree does not lead to the pieces' regions.")
+        elif self.combiner == "first" and self.pieces[-1].region:
+            raise ModelError("The last piece must have no conditions, so that it matches any row.")
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        return any(is_gradual(condition) for piece in self.pieces for condition in piece.region)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that the pieces use, derived ones included."""
+        used = {name for piece in self.pieces for name in piece.columns}
+        return tuple(column.name for column in self.schema.columns if column.name in used)
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The inputs that a prediction needs."""
+        return tuple(dict.fromkeys(self.schema[name].input for name in self.columns))
+
+    @property
+    def n_parameters(self) -> int:
+        """Non-zero coefficients plus conditions.
+
+        A tree's split counts once, and a slanted boundary once for each of its terms.
+        """
+        if self.tree:
+            conditions = list(self.tree.conditions())
+        else:
+            conditions = [condition for piece in self.pieces for condition in piece.region]
+        in_regions = sum(len(c.terms) if isinstance(c, HalfSpace) else 1 for c in conditions)
+        return in_regions + sum(piece.function.n_parameters for piece in self.pieces)
+
+    def predict(self, X: Any) -> Floats:
+        """Predict the target for each row of an array or data frame."""
+        parts = prediction.encoded_chunks(self, X)
+        return np.concatenate([prediction.predict_rows(self, rows) for rows in parts])
+
+    def apply(self, X: Any) -> Ints | Bools:
+        """Return each row's index in `pieces`.
+
+        A smooth model gives the heaviest piece, and an additive one a matrix of rows by pieces
+        that says which apply.
+        """
+        parts = prediction.encoded_chunks(self, X)
+        return np.concatenate([prediction.apply_rows(self, rows) for rows in parts])
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return one row per piece: its region, weight, error, bounds and coefficients."""
+        from piecefit.model.table import pieces_table  # Prediction must work without pandas.
+
+        return pieces_table(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `piecefit.load`."""
+        storage.write(self, path)
+
+    def __str__(self) -> str:
+        return text.describe(self)
+
+    def __repr__(self) -> str:
+        return f"<piecefit.Model of {text.headline(self)}>"
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a saved model. Nothing in the file is executed."""
+    return storage.read(Model, path)

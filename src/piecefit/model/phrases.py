@@ -1,0 +1,113 @@
+"""Conditions and equations as lists of words, between which a line may break."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from piecefit.formula.rendering import render
+from piecefit.model import spelling
+from piecefit.model.conditions import CategorySet, Missing, Threshold
+from piecefit.model.functions import Factor, Formula, Function, Hinge, Indicator, Term
+from piecefit.model.regions import Condition, Region
+from piecefit.model.schema import Column, Schema
+
+
+def region_words(region: Region, schema: Schema) -> list[list[str]]:
+    """Return the words of each condition, with a column's two thresholds as one interval."""
+    phrases, remaining = [], list(region)
+    while remaining:
+        first = remaining.pop(0)
+        if isinstance(first, Threshold) and (second := _other_end(first, remaining)):
+            remaining.remove(second)
+            low, high = (second, first) if first.op == "<" else (first, second)
+            lower = spelling.value_of(schema[low.column], low.value)
+            words = [f"{lower} <= {condition_words(high, schema)[0]}"]
+            phrases.append(_with_gaps(words, low.missing and high.missing))
+        else:
+            phrases.append(condition_words(first, schema))
+    return phrases
+
+
+def _other_end(first: Threshold, others: Iterable[Condition]) -> Threshold | None:
+    for other in others:
+        if (
+            isinstance(other, Threshold)
+            and (other.column, other.width, first.width) == (first.column, 0, 0)
+            and other.op != first.op
+            and (other.missing is None) == (first.missing is None)
+        ):
+            return other
+    return None
+
+
+def condition_words(condition: Condition, schema: Schema) -> list[str]:
+    column = schema[condition.columns[0]]
+    name = spelling.column_name(column)
+    if isinstance(condition, Missing):
+        return [f"{name} is {'present' if condition.negated else 'missing'}"]
+    if isinstance(condition, CategorySet):
+        return _with_gaps(_set_words(name, condition), condition.missing)
+    if isinstance(condition, Threshold):
+        words = [f"{name} {condition.op} {spelling.value_of(column, condition.value)}"]
+    else:
+        limit = f"{condition.op} {spelling.exact(condition.value)}"
+        words = [*sum_words(condition.terms, schema), limit]
+    if condition.width:
+        words.append(f"(width {spelling.exact(condition.width)})")
+    return _with_gaps(words, condition.missing)
+
+
+def _with_gaps(words: list[str], missing: bool | None) -> list[str]:
+    return [*words, "(or missing)"] if missing else words
+
+
+def _set_words(name: str, condition: CategorySet) -> list[str]:
+    levels = [spelling.level(level) for level in condition.levels]
+    if len(levels) == 1:
+        return [f"{name} {'!=' if condition.negated else '='} {levels[0]}"]
+    words = [f"{level}," for level in levels[:-1]] + [levels[-1] + "}"]
+    return [f"{name} {'not in' if condition.negated else 'in'} {{{words[0]}", *words[1:]]
+
+
+def function_words(function: Function, schema: Schema) -> list[str]:
+    if not isinstance(function, Formula):
+        return sum_words(function.terms, schema)
+    values = [f"{spelling.name(p.name)} = {spelling.exact(p.value)}," for p in function.parameters]
+    if values:
+        values[0] = f"where {values[0]}"
+        values[-1] = values[-1].removesuffix(",")
+    return [spelling.printable(render(function.tree)), *values]
+
+
+def sum_words(terms: Iterable[Term], schema: Schema) -> list[str]:
+    words: list[str] = []
+    for term in terms:
+        parts = [spelling.exact(abs(term.coefficient))]
+        if term.factors:
+            parts = [*(parts if parts != ["1"] else []), product_text(term.factors, schema)]
+        sign = ("- " if words else "-") if term.coefficient < 0 else ("+ " if words else "")
+        words.append(sign + "*".join(parts))
+    return words or ["0"]
+
+
+def product_text(factors: Iterable[Factor], schema: Schema) -> str:
+    powers = [(factor, len(list(copies))) for factor, copies in groupby(factors)]
+    return "*".join(_factor_text(f, schema) + (f"^{n}" if n > 1 else "") for f, n in powers)
+
+
+def _factor_text(factor: Factor, schema: Schema) -> str:
+    if isinstance(factor, Indicator):
+        return f"[{' '.join(condition_words(factor.test, schema))}]"
+    column = schema[factor.column]
+    if isinstance(factor, Hinge):
+        if factor.side == "above":
+            return f"max(0, {_difference(column, factor.knot)})"
+        return f"max(0, {spelling.value_of(column, factor.knot)} - {spelling.column_name(column)})"
+    if factor.centre or column.kind == "date":
+        return f"({_difference(column, factor.centre)})"
+    return spelling.column_name(column)
+
+
+def _difference(column: Column, origin: float) -> str:
+    if origin < 0 and column.kind == "number":
+        return f"{spelling.column_name(column)} + {spelling.exact(-origin)}"
+    return f"{spelling.column_name(column)} - {spelling.value_of(column, origin)}"

@@ -1,0 +1,44 @@
+"""A piece: a region of the inputs with its own equation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from piecefit.arrays import Floats
+from piecefit.errors import ModelError
+from piecefit.model.functions import Function
+from piecefit.model.regions import Region
+from piecefit.model.rows import Rows
+from piecefit.model.schema import Schema
+
+
+@dataclass(frozen=True)
+class Piece:
+    """`weight` counts its training rows, and `error` is the model's RMSE on them.
+
+    The function's value is clipped to `bounds`, if there are any.
+    """
+
+    region: Region
+    function: Function
+    weight: float = 0.0
+    error: float = 0.0
+    bounds: tuple[float, float] | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        tested = [name for condition in self.region for name in condition.columns]
+        return tuple(dict.fromkeys([*tested, *self.function.columns]))
+
+    def values(self, rows: Rows) -> Floats:
+        values = self.function.values(rows)
+        return np.clip(values, *self.bounds) if self.bounds else values
+
+    def check(self, schema: Schema) -> None:
+        for condition in self.region:
+            condition.check(schema)
+        self.function.check(schema)
+        if self.weight < 0 or self.error < 0:
+            raise ModelError("A piece's weight and error cannot be negative.")
+        if self.bounds and self.bounds[0] > self.bounds[1]:
+            raise ModelError("A piece's bounds are in the wrong order.")

@@ -1,0 +1,93 @@
+"""Regions: conjunctions of conditions, slanted ones included."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from piecefit.arrays import Bools, Floats
+from piecefit.errors import ModelError
+from piecefit.model.conditions import CategorySet, Comparison, Missing, Threshold
+from piecefit.model.functions import Term, add_terms, columns_of
+from piecefit.model.rows import Rows
+from piecefit.model.schema import Schema
+
+
+@dataclass(frozen=True)
+class HalfSpace(Comparison):
+    """A slanted boundary: a sum of terms compared with a value."""
+
+    terms: tuple[Term, ...]
+
+    def quantity(self, rows: Rows) -> Floats:
+        return add_terms(self.terms, rows)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return columns_of(self.terms)
+
+    def check(self, schema: Schema) -> None:
+        super().check(schema)
+        if not self.columns:
+            raise ModelError("A half-space needs at least one column.")
+        for term in self.terms:
+            term.check(schema)
+
+
+Condition: TypeAlias = Threshold | CategorySet | Missing | HalfSpace
+Region: TypeAlias = tuple[Condition, ...]
+
+
+def is_gradual(condition: Condition) -> bool:
+    return isinstance(condition, Comparison) and condition.width > 0
+
+
+def contains(region: Region, rows: Rows) -> Bools:
+    inside = np.ones(len(rows), dtype=bool)
+    for condition in region:
+        inside &= condition.holds(rows)
+    return inside
+
+
+def membership(region: Region, rows: Rows) -> Floats:
+    """Return the degree, from 0 to 1, to which each row is in the region."""
+    degree = np.ones(len(rows))
+    for condition in region:
+        if isinstance(condition, Comparison) and is_gradual(condition):
+            degree *= condition.degree(rows)
+        else:
+            degree *= condition.holds(rows)
+    return degree
+
+
+def merged(conditions: Iterable[Condition]) -> Region:
+    """Return the same region with at most one interval or set of levels per column."""
+    region: list[Condition] = []
+    for condition in conditions:
+        for position, earlier in enumerate(region):
+            if both := _intersection(earlier, condition):
+                region[position] = both
+                break
+        else:
+            region.append(condition)
+    return tuple(region)
+
+
+def _intersection(first: Condition, second: Condition) -> Condition | None:
+    if first.columns != second.columns or is_gradual(first) or is_gradual(second):
+        return None
+    if isinstance(first, Threshold) and isinstance(second, Threshold):
+        if first.op != second.op or (first.missing is None) != (second.missing is None):
+            return None
+        tighter = (min if first.op == "<" else max)(first.value, second.value)
+        return replace(first, value=tighter, missing=first.missing and second.missing)
+    if isinstance(first, CategorySet) and isinstance(second, CategorySet):
+        if first.negated and second.negated:
+            levels = tuple(dict.fromkeys(first.levels + second.levels))
+        else:
+            first, second = (second, first) if first.negated else (first, second)
+            levels = tuple(v for v in first.levels if (v in second.levels) != second.negated)
+        missing = first.missing and second.missing
+        return replace(first, levels=levels, missing=missing) if levels else None
+    return first if first == second else None

@@ -1,0 +1,46 @@
+"""A model's pieces as a pandas DataFrame."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from piecefit.model import phrases, spelling
+from piecefit.model.functions import Formula, Function
+from piecefit.model.schema import Schema
+
+if TYPE_CHECKING:
+    from piecefit.model.model import Model
+
+
+def pieces_table(model: Model) -> pd.DataFrame:
+    """Coefficients are in columns named `coef: TERM`, so that no input's name can collide."""
+    schema = model.schema
+    facts = [
+        {
+            "region": " and ".join(map(" ".join, phrases.region_words(piece.region, schema))),
+            "equation": " ".join(phrases.function_words(piece.function, schema)),
+            "rows": piece.weight,
+            "training_rmse": piece.error,
+            "low": piece.bounds[0] if piece.bounds else -math.inf,
+            "high": piece.bounds[1] if piece.bounds else math.inf,
+        }
+        for piece in model.pieces
+    ]
+    coefficients = pd.DataFrame([_coefficients(piece.function, schema) for piece in model.pieces])
+    of_terms = {name: 0.0 for name in coefficients.columns if name.startswith("coef: ")}
+    table = pd.concat([pd.DataFrame(facts), coefficients.fillna(of_terms)], axis=1)
+    return table.rename_axis("piece")
+
+
+def _coefficients(function: Function, schema: Schema) -> dict[str, float]:
+    if isinstance(function, Formula):
+        return {f"parameter: {spelling.name(p.name)}": p.value for p in function.parameters}
+    coefficients: dict[str, float] = defaultdict(float)
+    for term in function.terms:
+        label = phrases.product_text(term.factors, schema) or "1"
+        coefficients[f"coef: {label}"] += term.coefficient
+    return coefficients

@@ -1,0 +1,152 @@
+"""A model as plain text. Everything that affects a prediction is shown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from piecefit.model import phrases, spelling
+from piecefit.model.conditions import Comparison
+from piecefit.model.digits import rounded_piece
+from piecefit.model.functions import Formula, Indicator, Term
+from piecefit.model.pieces import Piece
+from piecefit.model.regions import HalfSpace
+from piecefit.model.schema import Schema
+
+if TYPE_CHECKING:
+    from piecefit.model.model import Model
+
+
+def headline(model: Model) -> str:
+    pieces = spelling.count(len(model.pieces), "piece")
+    parameters = spelling.count(model.n_parameters, "parameter")
+    return f"{spelling.name(model.schema.target.name)}: {pieces}, {parameters}"
+
+
+def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
+    """Return the model's pieces and then its rules for unusual inputs.
+
+    With `exact` every digit is printed.
+    """
+    lines = [f"Model of {headline(model)}", *wrap(_reading(model).split(), width)]
+    weights = [piece.weight for piece in model.pieces]
+    # An additive model's pieces overlap, and the heaviest is the one that covers every row.
+    total = max(weights) if model.combiner == "sum" and not model.is_smooth else sum(weights)
+    n_added = len(model.pieces) if model.combiner == "sum" else 1
+    for number, piece in enumerate(model.pieces, start=1):
+        title = f"Piece {number}"
+        if total:
+            title += f": {piece.weight / total:.1%} of rows ({piece.weight:,.10g}),"
+            title += f" training RMSE {spelling.brief(piece.error)}"
+        shown = piece if exact else rounded_piece(piece, model.schema, n_added)
+        lines += ["", title, *_piece_lines(shown, model, width)]
+    for note in _notes(model, exact):
+        lines += ["", *wrap(note, width, rest="  ")]
+    return "\n".join(lines)
+
+
+def wrap(words: list[str], width: int, first: str = "", rest: str = "") -> list[str]:
+    """Fill lines with words, which unlike textwrap's may hold spaces."""
+    lines = [first + word for word in words[:1]]
+    for word in words[1:]:
+        if len(lines[-1]) + 1 + len(word) > width:
+            lines.append(rest + word)
+        else:
+            lines[-1] += " " + word
+    return lines
+
+
+def _reading(model: Model) -> str:
+    if len(model.pieces) == 1:
+        return ""
+    if model.is_smooth:
+        return "The pieces blend: each counts by how far a row is inside its conditions."
+    if model.combiner == "sum":
+        return "Add up every piece that a row matches."
+    if model.tree:
+        return "Each row matches exactly one piece."
+    return "Read from the top: a row takes the first piece that it matches."
+
+
+def _piece_lines(piece: Piece, model: Model, width: int) -> list[str]:
+    schema, indent = model.schema, " " * 9
+    lines = []
+    for words in phrases.region_words(piece.region, schema):
+        lines += wrap(words, width, "  and  " if lines else "  if   ", indent)
+    target = spelling.name(schema.target.name)
+    target = f"log({target})" if schema.target.log else target
+    is_rest = model.combiner == "first" and len(model.pieces) > 1
+    lead = "  then " if lines else "  else " if is_rest else "  "
+    sign = "+=" if model.combiner == "sum" else "="
+    words = phrases.function_words(piece.function, schema)
+    lines += wrap(words, width, f"{lead}{target} {sign} ", indent)
+    if piece.bounds:
+        low, high = map(spelling.exact, piece.bounds)
+        lines.append(f"{' ' * len(lead)}kept between {low} and {high}")
+    return lines
+
+
+def _notes(model: Model, exact: bool) -> Iterator[list[str]]:
+    schema = model.schema
+    columns = [schema[name] for name in model.columns]
+    ranges = [
+        f"{spelling.column_name(column)} {_range_text(limits, exact)}"
+        for column in columns
+        if (limits := schema.limits(column.name))
+    ]
+    yield from _listing("Inputs are kept within their training range:", ranges)
+    filled = _filled_columns(model)
+    fills = [
+        f"{spelling.column_name(column)} {_fill_text(schema, column.name, exact)}"
+        for column in columns
+        if column.name in filled
+    ]
+    yield from _listing("In sums and comparisons, a missing value counts as:", fills)
+    hints = []
+    if any(isinstance(f, Indicator) for term in _terms(model) for f in term.factors):
+        hints.append("[...] is 1 when true and 0 when false.")
+    if any(column.kind == "category" for column in columns):
+        hints.append("A level not seen in training counts as missing.")
+    conditions = [c for piece in model.pieces for c in piece.region]
+    strict = {n for c in conditions if getattr(c, "missing", None) is False for n in c.columns}
+    if strict:
+        hints.append("A missing value fails a condition unless it says (or missing).")
+    if any(column.kind == "date" for column in columns):
+        hints.append("A difference of dates is in days.")
+    if hints:
+        yield " ".join(hints).split()
+
+
+def _listing(title: str, items: list[str]) -> Iterator[list[str]]:
+    if items:
+        yield [*title.split(), *(f"{item}," for item in items[:-1]), items[-1]]
+
+
+def _range_text(limits: tuple[float, float], exact: bool) -> str:
+    tolerance = 0 if exact else 1e-5 * (limits[1] - limits[0])
+    return " to ".join(spelling.exact(spelling.shortened(end, tolerance)) for end in limits)
+
+
+def _fill_text(schema: Schema, name: str, exact: bool) -> str:
+    column = schema[name]
+    low, high = column.bounds or (0, 0)
+    tolerance = 0 if exact or column.kind == "date" else 1e-7 * (high - low)
+    return spelling.value_of(column, spelling.shortened(column.fill, tolerance))
+
+
+def _terms(model: Model) -> Iterator[Term]:
+    for piece in model.pieces:
+        for part in (*piece.region, piece.function):
+            yield from getattr(part, "terms", ())
+
+
+def _filled_columns(model: Model) -> set[str]:
+    """Return the columns whose fill value can reach a prediction."""
+    names = {f.column for t in _terms(model) for f in t.factors if not isinstance(f, Indicator)}
+    for piece in model.pieces:
+        if isinstance(piece.function, Formula):
+            names.update(piece.function.columns)
+        for c in piece.region:
+            if isinstance(c, Comparison) and not isinstance(c, HalfSpace) and c.missing is None:
+                names.update(c.columns)
+    return names

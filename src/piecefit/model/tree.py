@@ -1,0 +1,44 @@
+"""The optional hierarchy behind a model's pieces."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from piecefit.arrays import Ints
+from piecefit.model.regions import Condition, Region, merged
+from piecefit.model.rows import Rows
+
+
+@dataclass(frozen=True)
+class Split:
+    """Each branch is another split, or the index of a piece."""
+
+    condition: Condition
+    yes: Split | int
+    no: Split | int
+
+    def conditions(self) -> Iterator[Condition]:
+        yield self.condition
+        for branch in (self.yes, self.no):
+            if isinstance(branch, Split):
+                yield from branch.conditions()
+
+    def leaves(self, path: Region = ()) -> Iterator[tuple[int, Region]]:
+        """Yield each leaf's piece, with the region that the path to it describes."""
+        for branch, condition in ((self.yes, self.condition), (self.no, self.condition.negation())):
+            if isinstance(branch, Split):
+                yield from branch.leaves((*path, condition))
+            else:
+                yield branch, merged((*path, condition))
+
+    def route(self, rows: Rows, index: Ints) -> Iterator[tuple[int, Ints]]:
+        """Yield each leaf's piece, with those of the rows at `index` that reach it."""
+        passes = self.condition.holds(rows.take(index))
+        for branch, chosen in ((self.yes, passes), (self.no, ~passes)):
+            if not isinstance(branch, Split):
+                yield branch, np.compress(chosen, index)
+            elif chosen.any():
+                yield from branch.route(rows, np.compress(chosen, index))
