@@ -1,0 +1,1 @@
+"""Reading files, and deciding what kind of column each one holds."""
