@@ -10,7 +10,8 @@ from piecefit.arrays import Floats
 
 FIRST_DAMPING = 1e-3
 DAMPING_FACTOR = 10.0
-_LEAST_DAMPING, _MOST_DAMPING = 1e-30, 1e12
+# Where derivatives are tiny, only a vast lambda gives a step of sensible length.
+_LEAST_DAMPING, _MOST_DAMPING = 1e-30, 1e100
 # Directions weaker than this, relative to the strongest, are rounding error.
 _RANK_TOLERANCE = 1e-13
 
@@ -50,7 +51,7 @@ def marquardt(
             here, worthwhile = best.parameters, best.error * (1 - tolerance)
             step = damped_steps(jacobian(here), y - predict(here), weights)
             trial = at(here + step(damping))
-            while trial.error >= best.error and damping < _MOST_DAMPING:
+            while trial.error > best.error and damping < _MOST_DAMPING:
                 damping *= DAMPING_FACTOR
                 trial = at(here + step(damping))
             damping = max(damping / DAMPING_FACTOR, _LEAST_DAMPING)
