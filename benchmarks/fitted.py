@@ -1,0 +1,21 @@
+"""What the benchmarks need to know about any fitted model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import pandas as pd
+
+from piecefit.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`pieces` counts rules or leaves; `parameters`, non-zero coefficients plus conditions."""
+
+    predict: Callable[[pd.DataFrame], Floats]
+    pieces: int
+    parameters: int
+
+
+Method: TypeAlias = Callable[[pd.DataFrame, pd.Series], Fitted]
