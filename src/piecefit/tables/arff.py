@@ -1,0 +1,239 @@
+"""ARFF, the format of Weka's data sets."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from piecefit.errors import DataError
+from piecefit.model.cells import Cells, to_number
+from piecefit.tables.sources import check_distinct, open_text
+
+_TOKEN = re.compile(
+    r"""\s*(?:(?P<quoted>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|(?P<mark>[{},])|%.*"""
+    r"""|(?P<bare>[^\s{},%'"][^\s{},%]*)|(?P<unclosed>['"]))"""
+)
+# Most rows hold no quote, brace, comment or empty cell, and need only be split.
+_NEEDS_TOKENS = re.compile(r"""['"{}%]|,\s*,""")
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+_DATE_FIELDS = {
+    "yyyy": "%Y", "MM": "%m", "M": "%m", "MMM": "%b", "MMMM": "%B", "dd": "%d", "d": "%d",
+    "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p", "mm": "%M", "ss": "%S", "SSS": "%f",
+    "EEE": "%a", "EEEE": "%A", "Z": "%z", "X": "%z", "XX": "%z", "XXX": "%z",
+}  # fmt: skip
+
+
+class _Quoted(str):
+    """A token that stood in quotes, so that it is never punctuation or a missing value."""
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    name: str
+    type: str
+    levels: tuple[str, ...] = ()
+    date_format: str | None = None
+
+    @property
+    def omitted(self) -> str:
+        """What a sparse row means by leaving this attribute out."""
+        if self.type == "numeric":
+            return "0"
+        if self.levels:
+            return self.levels[0]
+        raise DataError(f"a sparse row must give a value for {self.name!r}.")
+
+
+class ArffFile:
+    def __init__(self, path: Path) -> None:
+        self._attributes: list[_Attribute] = []
+        with open_text(path) as stream:
+            rows = list(self._rows(stream))
+        self.names = [attribute.name for attribute in self._attributes]
+        check_distinct(self.names)
+        self.n_rows = len(rows)
+        self._values = np.array(rows, dtype=object).reshape(self.n_rows, len(self.names))
+
+    def cells(self, name: str, *, categorical: bool = False) -> Cells:
+        position = self.names.index(name)
+        attribute, values = self._attributes[position], self._values[:, position]
+        if categorical or attribute.type == "string":
+            return Cells(name, values, categorical=True)
+        if attribute.type == "nominal":
+            _check_levels(attribute, values.tolist())
+            return Cells(name, values, categorical=True)
+        if attribute.type == "date":
+            moments = [_moment(attribute, value, row) for row, value in enumerate(values, start=1)]
+            return Cells(name, np.array(moments, dtype="datetime64[us]"))
+        with suppress(ValueError):
+            return Cells(name, values.astype(float))
+        return Cells(name, Cells(name, values).numbers())  # Slower, but it names a bad cell.
+
+    def _rows(self, lines: Iterable[str]) -> Iterator[list[str | None]]:
+        in_data = False
+        for number, line in enumerate(lines, start=1):
+            try:
+                if not in_data:
+                    in_data = self._declare(_tokens(line))
+                elif row := _row(line, self._attributes):
+                    yield row
+            except DataError as error:
+                raise DataError(f"In line {number}, {error}") from None
+        if not in_data:
+            raise DataError("It has no @data line.")
+
+    def _declare(self, tokens: list[str]) -> bool:
+        """Take in one line of the header, and return whether it was the last."""
+        keyword = tokens[0].lower() if tokens else "@relation"
+        if keyword == "@attribute":
+            self._attributes.append(_attribute(tokens[1:]))
+        elif keyword == "@data":
+            if len(tokens) > 1 or not self._attributes:
+                raise DataError("@data must stand alone, after the @attribute lines.")
+        elif keyword != "@relation":
+            raise DataError(f"{tokens[0]!r} stands where @relation, @attribute or @data belongs.")
+        return keyword == "@data"
+
+
+def _tokens(line: str) -> list[str]:
+    tokens: list[str] = []
+    for match in _TOKEN.finditer(line.strip()):
+        if match["unclosed"]:
+            raise DataError("a quote is never closed.")
+        if match["quoted"]:
+            tokens.append(_Quoted(_ESCAPE.sub(_unescaped, match["quoted"][1:-1])))
+        elif token := match["mark"] or match["bare"]:
+            tokens.append(token)
+    return tokens
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    code = match[1]
+    if len(code) > 1:
+        return chr(int(code[1:], 16) if code[0] == "u" else int(code, 8))
+    # Before anything else a backslash is itself, as in a Windows path.
+    return code if code in "\\'\"%" else _CONTROLS.get(code, match[0])
+
+
+def _is(token: str, marks: str) -> bool:
+    return len(token) == 1 and token in marks and not isinstance(token, _Quoted)
+
+
+def _groups(tokens: list[str]) -> list[list[str]]:
+    """Split tokens at commas. A comma at the very end opens no further group."""
+    groups: list[list[str]] = [[]]
+    for token in tokens:
+        if _is(token, "{}"):
+            raise DataError(f"{token!r} is out of place. Put a value that holds it in quotes.")
+        if _is(token, ","):
+            groups.append([])
+        else:
+            groups[-1].append(token)
+    return groups if groups[-1] else groups[:-1]
+
+
+def _attribute(tokens: list[str]) -> _Attribute:
+    if len(tokens) < 2:
+        raise DataError("an attribute needs a name and a type.")
+    name, declared, rest = str(tokens[0]), tokens[1].lower(), tokens[2:]
+    if _is(tokens[1], "{"):
+        if not rest or not _is(rest[-1], "}"):
+            raise DataError(f"the levels of {name!r} lack their closing brace.")
+        levels = tuple(str(level) for group in _groups(rest[:-1]) for level in group)
+        return _Attribute(name, "nominal", levels)
+    if declared in ("numeric", "real", "integer"):
+        return _Attribute(name, "numeric")
+    if declared == "string":
+        return _Attribute(name, "string")
+    if declared == "date":
+        return _Attribute(name, "date", date_format=" ".join(rest) or None)
+    raise DataError(
+        f"attribute {name!r} has the type {tokens[1]!r}. The types read are numeric, string, date "
+        "and {levels}, and a name with spaces needs quotes."
+    )
+
+
+def _row(line: str, attributes: list[_Attribute]) -> list[str | None]:
+    """Return a line's values with None for a missing one, or nothing if it holds no row."""
+    if not _NEEDS_TOKENS.search(line) and not line.lstrip().startswith(","):
+        values = line.replace(",", " ").split()
+    elif not (tokens := _without_weight(_tokens(line))):
+        return []
+    elif _is(tokens[0], "{") and _is(tokens[-1], "}"):
+        values = _sparse_values(tokens[1:-1], attributes)
+    elif all(groups := _groups(tokens)):
+        values = [value for group in groups for value in group]
+    else:
+        raise DataError("a cell is empty. ARFF marks a missing value with ?.")
+    if values and len(values) != len(attributes):
+        raise DataError(
+            f"the row has {len(values)} value(s), but there are {len(attributes)} attributes. "
+            "A value with spaces or commas needs quotes."
+        )
+    return [None if value == "?" else str(value) for value in values]
+
+
+def _without_weight(tokens: list[str]) -> list[str]:
+    if len(tokens) < 4 or not (_is(tokens[-3], "{") and _is(tokens[-1], "}")):
+        return tokens
+    if to_number(tokens[-2]) != 1:
+        raise DataError(
+            f"the row has the weight {{{tokens[-2]}}}, and row weights are not read. "
+            "Put them in a column, and name it with --weights."
+        )
+    return tokens[: -4 if _is(tokens[-4], ",") else -3]
+
+
+def _sparse_values(tokens: list[str], attributes: list[_Attribute]) -> list[str]:
+    given: dict[int, str] = {}
+    for group in _groups(tokens):
+        if len(group) != 2 or not re.fullmatch("[0-9]{1,9}", group[0]):
+            raise DataError("each entry of a sparse row must be an index and a value.")
+        if (index := int(group[0])) in given or index >= len(attributes):
+            raise DataError(f"the index {index} is repeated, or is past the last attribute.")
+        given[index] = group[1]
+    omitted = {i: each.omitted for i, each in enumerate(attributes) if i not in given}
+    return [value for _, value in sorted((given | omitted).items())]
+
+
+def _check_levels(attribute: _Attribute, values: list[str | None]) -> None:
+    allowed = {None, *attribute.levels}
+    for row, value in enumerate(values, start=1):
+        if value not in allowed:
+            raise DataError(
+                f"Column {attribute.name!r} holds {value!r} in row {row}, which is not among its "
+                "declared levels."
+            )
+
+
+def _moment(attribute: _Attribute, text: str | None, row: int) -> datetime | None:
+    if text is None:
+        return None
+    pattern = attribute.date_format and _strptime_pattern(attribute.date_format, attribute.name)
+    try:
+        moment = datetime.strptime(text, pattern) if pattern else datetime.fromisoformat(text)
+    except (ValueError, re.error):
+        raise DataError(
+            f"Column {attribute.name!r} holds {text!r} in row {row}, where a date written as "
+            f"{attribute.date_format or '2024-12-31T23:59:59'} is needed."
+        ) from None
+    return moment.replace(tzinfo=None)
+
+
+def _strptime_pattern(java_pattern: str, column: str) -> str:
+    def translated(match: re.Match[str]) -> str:
+        if match[1] is not None:
+            return match[1] or "'"
+        if match[0] not in _DATE_FIELDS:
+            raise DataError(
+                f"The date format of column {column!r} has the field {match[0]!r}, which is not "
+                f"read. Use {', '.join(_DATE_FIELDS)}."
+            )
+        return _DATE_FIELDS[match[0]]
+
+    return re.sub(r"'([^']*)'|([A-Za-z])\2*", translated, java_pattern.replace("%", "%%"))
