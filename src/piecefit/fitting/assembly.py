@@ -1,0 +1,67 @@
+"""From a learner's pieces to a finished model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from piecefit.arrays import Floats
+from piecefit.fitting import weighted
+from piecefit.fitting.tidy import tidy
+from piecefit.fitting.training import TrainingSet
+from piecefit.model.model import Model
+from piecefit.model.pieces import Piece
+from piecefit.model.regions import Region, contains
+from piecefit.model.rows import Rows
+
+# How far a piece may predict beyond its training targets, as a share of their range.
+BOUND_MARGIN = 0.1
+
+
+def assemble(training: TrainingSet, pieces: Sequence[Piece], *, bounded: bool) -> Model:
+    """Finish first-match pieces: drop empty ones, tidy boundaries, and measure each piece."""
+    finished = []
+    remaining = training
+    for piece in pieces:
+        inside = contains(piece.region, remaining.rows)
+        if not inside.any():
+            continue
+        own = remaining.take(np.flatnonzero(inside))
+        region = () if inside.all() else _tidy_region(piece.region, remaining.rows)
+        piece = replace(piece, region=region)
+        if bounded and _can_stray(piece, training):
+            piece = replace(piece, bounds=output_bounds(own.y))
+        finished.append(_measured(piece, own))
+        if inside.all():
+            break
+        remaining = remaining.take(np.flatnonzero(~inside))
+    return Model(training.schema, tuple(finished))
+
+
+def output_bounds(y: Floats) -> tuple[float, float]:
+    low, high = float(y.min()), float(y.max())
+    margin = BOUND_MARGIN * (high - low)
+    return low - margin, high + margin
+
+
+def _can_stray(piece: Piece, training: TrainingSet) -> bool:
+    """A constant needs no bounds, and a trend in time is meant to go on."""
+    kinds = {training.schema[name].kind for name in piece.function.columns}
+    return bool(kinds) and "date" not in kinds and training.schema.extrapolation == "clip"
+
+
+def _tidy_region(region: Region, rows: Rows) -> Region:
+    """Tidy each condition on the rows that it alone decides, and drop it if it decides none."""
+    kept: Region = ()
+    for position, condition in enumerate(region):
+        deciding = rows.take(np.flatnonzero(contains(kept + region[position + 1 :], rows)))
+        if not condition.holds(deciding).all():
+            kept += (tidy(condition, deciding),)
+    return kept
+
+
+def _measured(piece: Piece, own: TrainingSet) -> Piece:
+    values, y = piece.values(own.rows), own.y
+    errors = np.exp(values) - np.exp(y) if own.schema.target.log else values - y
+    error = weighted.root_mean_square(errors, own.weights)
+    return replace(piece, weight=float(own.weights.sum()), error=error)

@@ -1,0 +1,54 @@
+"""Describing training columns for a model's schema."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from piecefit.arrays import Bools, Floats
+from piecefit.fitting import weighted
+from piecefit.model.cells import Cells, to_label
+from piecefit.model.schema import MONTHS, WEEKDAYS, Column, Part
+from piecefit.tables.kinds import kind_of
+
+# Over a shorter span than its cycle, a part of the calendar only restates the trend.
+_CALENDAR: tuple[tuple[Part, tuple[str, ...], int], ...] = (
+    ("month", MONTHS, 330),
+    ("weekday", WEEKDAYS, 13),
+)
+
+
+def read_column(cells: Cells, kept: Bools) -> tuple[Column, Floats]:
+    """Decide a column's kind and levels, and encode its kept rows."""
+    column = Column(cells.name, kind_of(cells))
+    if column.kind == "category":
+        present, index = cells.distinct()
+        labels = {to_label(present[i]) for i in np.unique(index[kept]) if i >= 0}
+        column = replace(column, levels=tuple(sorted(labels, key=lambda v: (_size(v), v))))
+    return column, cells.encode(column)[kept]
+
+
+def _size(label: str) -> int:
+    """Sort whole numbers by value, ahead of text."""
+    return len(label) - 1000 if label.isdecimal() else 0
+
+
+def with_range(column: Column, values: Floats, weights: Floats) -> Column:
+    """Record the training range, and the median as the stand-in for a missing value."""
+    present = ~np.isnan(values)
+    if column.kind == "category" or not present.any():
+        return column
+    values, weights = values[present], weights[present]
+    bounds = float(values.min()), float(values.max())
+    return replace(column, fill=weighted.median(values, weights), bounds=bounds)
+
+
+def calendar_columns(column: Column, taken: Collection[str]) -> Iterator[Column]:
+    if column.kind != "date" or not column.bounds:
+        return
+    for part, levels, least_days in _CALENDAR:
+        if column.bounds[1] - column.bounds[0] >= least_days:
+            name = f"{part}({column.name})"
+            while name in taken:
+                name += "_"
+            yield Column(name, "category", levels, source=column.name, part=part)

@@ -1,0 +1,73 @@
+"""What every estimator shares: checked input, a fitted `Model`, and scikit-learn's protocol."""
+
+from collections.abc import Callable
+from typing import Any, Self, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
+
+from piecefit.arrays import Bools, Floats, Ints
+from piecefit.fitting import options
+from piecefit.fitting.training import TrainingSet, training_set
+from piecefit.model.model import Model
+from piecefit.model.schema import Extrapolation
+
+_THREADS = ThreadpoolController()
+
+
+class Estimator(RegressorMixin, BaseEstimator):
+    """A subclass stores its options in `__init__` and supplies `_learner`."""
+
+    extrapolation: str
+    log_target: bool
+
+    def _learner(self) -> Callable[[TrainingSet], Model]:
+        """Check the options, and return the function that fits."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit `model_` to an array or data frame. A weight counts copies of its row."""
+        learn = self._learner()
+        extrapolation = options.choice("extrapolation", self.extrapolation, ("clip", "linear"))
+        # BLAS rounds differently with more threads, and these products are too small to gain.
+        with _THREADS.limit(limits=1, user_api="blas"):
+            training = training_set(
+                X,
+                y,
+                sample_weight,
+                log_target=options.flag("log_target", self.log_target),
+                extrapolation=cast(Extrapolation, extrapolation),
+            )
+            self.model_ = learn(training)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Predict the target. Columns are matched by name where they have names."""
+        check_is_fitted(self)
+        return self.model_.predict(X)
+
+    def apply(self, X: Any) -> Ints | Bools:
+        """Return each row's index in `model_.pieces`."""
+        check_is_fitted(self)
+        return self.model_.apply(X)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.model_.schema.inputs)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self.model_.schema.named:
+            raise AttributeError("The training data had no column names.")
+        return np.array([column.name for column in self.model_.schema.inputs], dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,50 @@
+"""Checks of estimators' options. Each returns the value in its plain form."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from piecefit.errors import OptionError, suggest
+
+
+def choice(name: str, value: Any, choices: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise OptionError(f"{name} cannot be {value!r}. {suggest(str(value), choices)}")
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise OptionError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def whole(name: str, value: Any, least: int, other: str = "") -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        expected = f"{other and other + ' or '}a whole number of at least {least}"
+        raise OptionError(f"{name} must be {expected}, not {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: Any, least: float, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+        raise OptionError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")
+    return float(value)
+
+
+def numbers(name: str, value: Any) -> tuple[float, ...]:
+    items = np.atleast_1d(np.asarray(value, dtype=object)).tolist()
+    if not items or not all(isinstance(v, Real) and np.isfinite(float(v)) for v in items):
+        raise OptionError(f"{name} must be a list of numbers, not {value!r}.")
+    return tuple(map(float, items))
+
+
+def seed(random_state: Any) -> int:
+    """None gives a fresh seed, without touching NumPy's global generator."""
+    if random_state is None:
+        return int(np.random.default_rng().integers(2**31))
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    return whole("random_state", random_state, least=0, other="None")

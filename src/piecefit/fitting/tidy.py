@@ -1,0 +1,125 @@
+"""Boundaries with short numbers, which leave every training row on its side."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from piecefit.arrays import Bools, Floats
+from piecefit.model.conditions import CategorySet, Comparison, Missing, Threshold
+from piecefit.model.functions import Indicator, Term, Value
+from piecefit.model.regions import Condition, HalfSpace
+from piecefit.model.rows import Rows
+from piecefit.model.schema import Column
+from piecefit.model.spelling import shortened
+
+# A rounded slope may differ from the fitted one by at most this share.
+_SLOPE_TOLERANCE = 0.05
+_CLOCK_STEPS = (1, 24, 24 * 60, 24 * 60 * 60)
+
+
+def plain_number(low: float, high: float, near: float) -> float:
+    """Return the number with the fewest digits in [low, high], nearest to `near`."""
+    if low <= 0 <= high:
+        return 0.0
+    first = -math.floor(math.log10(max(abs(low), abs(high))))
+    for decimals in range(first, first + 17):
+        for origin in (near, low / 2 + high / 2):
+            if low <= (rounded := round(float(origin), decimals)) <= high:
+                return rounded
+    return float(near)
+
+
+def plain_value(column: Column, low: float, high: float, near: float) -> float:
+    """Like `plain_number`, but a date falls on a whole day, hour, minute or second."""
+    if column.kind != "date":
+        return plain_number(low, high, near)
+    for per_day in _CLOCK_STEPS:
+        first, last = math.ceil(low * per_day), math.floor(high * per_day)
+        if first <= last:
+            return min(max(round(near * per_day), first), last) / per_day
+    return float(near)
+
+
+def tidy(condition: Condition, rows: Rows) -> Condition:
+    """Return the plainest condition that sorts these rows the same way.
+
+    Some of the rows must pass the condition, and some fail it.
+    """
+    if not isinstance(condition, Comparison) or condition.width:
+        return condition
+    passes = condition.holds(rows)
+    candidates = _plainer(condition, rows) if isinstance(condition, HalfSpace) else [condition]
+    for candidate in candidates:
+        if isinstance(candidate, Comparison):
+            candidate = _with_plain_value(candidate, rows, passes)
+        if np.array_equal(candidate.holds(rows), passes):
+            return candidate
+    return condition
+
+
+def _plainer(boundary: HalfSpace, rows: Rows) -> Iterator[Condition]:
+    if len(boundary.columns) == 1:
+        yield from _tests_of_one_column(boundary, rows)
+    quantity = boundary.quantity(rows)
+    nearest = np.argsort(np.abs(quantity - boundary.value))[:20]
+    for digits in range(1, 12):
+        terms = tuple(_rounded(term, digits) for term in boundary.terms)
+        rounded = replace(boundary, terms=terms)
+        drift = float(np.mean((rounded.quantity(rows) - quantity)[nearest]))
+        yield replace(rounded, value=boundary.value + drift)
+
+
+def _rounded(term: Term, digits: int) -> Term:
+    tolerance = _SLOPE_TOLERANCE * abs(term.coefficient)
+    return replace(term, coefficient=shortened(term.coefficient, tolerance, digits))
+
+
+def _tests_of_one_column(boundary: HalfSpace, rows: Rows) -> Iterator[Condition]:
+    column = rows.schema[boundary.columns[0]]
+    if column.kind == "category":
+        codes = np.append(np.arange(len(column.levels)), np.nan)
+        *passing, missing = boundary.holds(Rows(rows.schema, len(codes), lambda _: codes))
+        # Listing the levels that differ from an unseen one keeps its side without a remark.
+        listed = [level for level, p in zip(column.levels, passing, strict=True) if p != missing]
+        test = CategorySet(column.name, tuple(listed))
+        yield test.negation() if missing else test
+        return
+    for term in boundary.terms:
+        match term.factors:
+            case (Indicator(Missing()),):
+                yield from (Missing(column.name), Missing(column.name, negated=True))
+            case (Value(_, centre),):
+                value = boundary.value / term.coefficient + centre
+                op = boundary.op if term.coefficient > 0 else boundary.negation().op
+                for missing in (None, True, False):
+                    yield Threshold(column.name, op=op, value=value, missing=missing)
+
+
+def _with_plain_value(
+    condition: Threshold | HalfSpace, rows: Rows, passes: Bools
+) -> Threshold | HalfSpace:
+    quantity, below = condition.quantity(rows), passes == (condition.op == "<")
+    if condition.missing is not None:
+        present = ~np.logical_or.reduce([rows.missing(name) for name in condition.columns])
+        quantity, below = quantity[present], below[present]
+    if not (gap := _gap(quantity, below)):
+        return condition
+    low, high = gap
+    room = high - low
+    near = min(max(condition.value, low + 0.3 * room), high - 0.3 * room)
+    if isinstance(condition, HalfSpace):
+        return replace(condition, value=plain_number(near - room / 4, near + room / 4, near))
+    column = rows.schema[condition.column]
+    if column.kind == "date":
+        # "Before the next day" reads better than "before noon".
+        return replace(condition, value=plain_value(column, low + room / 20, high, near))
+    return replace(condition, value=plain_number(near - room / 4, near + room / 4, near))
+
+
+def _gap(quantity: Floats, below: Bools) -> tuple[float, float] | None:
+    if below.all() or not below.any():
+        return None
+    low, high = float(quantity[below].max()), float(quantity[~below].min())
+    return (low, high) if low < high else None

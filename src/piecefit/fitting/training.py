@@ -1,0 +1,150 @@
+"""A user's training data, checked and reduced to weighted distinct rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from piecefit.arrays import Floats, Ints
+from piecefit.errors import DataError
+from piecefit.fitting import weighted
+from piecefit.fitting.columns import calendar_columns, read_column, with_range
+from piecefit.model.cells import Cells
+from piecefit.model.frames import Frame, series_cells
+from piecefit.model.rows import Rows
+from piecefit.model.schema import Extrapolation, Schema, Target
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Distinct rows in order of their target, with `weights` counting the copies of each.
+
+    A fit therefore cannot depend on the order of rows, or tell a weight from a repetition.
+    """
+
+    schema: Schema
+    rows: Rows
+    y: Floats
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, index: Ints) -> TrainingSet:
+        return TrainingSet(self.schema, self.rows.take(index), self.y[index], self.weights[index])
+
+    def folds(self, n_folds: int, seed: int) -> list[tuple[TrainingSet, TrainingSet]]:
+        """Return (kept, held out) pairs. Each fold spans the target's whole range."""
+        blocks = np.tile(np.arange(n_folds), (-(-len(self) // n_folds), 1))
+        fold = np.random.default_rng(seed).permuted(blocks, axis=1).ravel()[: len(self)]
+        return [
+            (self.take(np.flatnonzero(fold != number)), self.take(np.flatnonzero(fold == number)))
+            for number in np.unique(fold)
+        ]
+
+    def sample(self, limit: int, seed: int) -> TrainingSet:
+        if len(self) <= limit:
+            return self
+        return self.take(np.sort(np.random.default_rng(seed).choice(len(self), limit, False)))
+
+
+def training_set(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    log_target: bool = False,
+    extrapolation: Extrapolation = "clip",
+) -> TrainingSet:
+    frame = Frame(X)
+    _require_cells(frame)
+    weights = _weights(sample_weight, frame.n_rows)
+    kept = weights > 0
+    target_name, target = _target(y, weights, log_target)
+    read = [read_column(frame.cells(position), kept) for position in range(len(frame.names))]
+    order, weights = _distinct_rows(target, (values for _, values in read), weights[kept])
+    target = target[order]
+    inputs = {column.name: values[order] for column, values in read}
+    columns = [with_range(column, inputs[column.name], weights) for column, _ in read]
+    columns += [derived for column in columns for derived in calendar_columns(column, inputs)]
+    described = Target(target_name, log_target, weighted.spread(target, weights))
+    schema = Schema(tuple(columns), described, extrapolation, frame.named)
+    return TrainingSet(schema, Rows.of(schema, len(order), inputs), target, weights)
+
+
+def _require_cells(frame: Frame) -> None:
+    shape = (frame.n_rows, len(frame.names))
+    for size, noun in zip(shape, ("sample", "feature"), strict=True):
+        if not size:
+            raise DataError(
+                f"There is nothing to fit: the data have 0 {noun}(s) (shape={shape}) while a "
+                "minimum of 1 is required."
+            )
+
+
+def _vector(values: Any, role: str, n_rows: int) -> tuple[str, Floats]:
+    """Read the target or the weights: one number for each row, and a name if it has one."""
+    native = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(native, nw.DataFrame) and native.shape[1] == 1:
+        native = native.get_column(native.columns[0])
+    if isinstance(native, nw.Series):
+        name = native.name if isinstance(native.name, str) and native.name else role
+        cells = series_cells(name, native)
+    else:
+        array = np.asarray(values)
+        if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+            raise DataError(f"{role} should be a 1d array, with one number for each row.")
+        cells = Cells(role, Frame(np.reshape(values, (-1, 1))).cells(0).values)
+    if len(cells.values) != n_rows:
+        raise DataError(f"X has {n_rows} rows, but {role} has {len(cells.values)}.")
+    return cells.name, cells.numbers()
+
+
+def _weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    name, weights = _vector(sample_weight, "sample_weight", n_rows)
+    if not (valid := weights >= 0).all():
+        raise DataError(f"The weight {name!r} is negative or missing in row {valid.argmin() + 1}.")
+    if not weights.any():
+        raise DataError("Every weight is zero, so there is nothing to fit.")
+    return weights
+
+
+def _target(y: Any, weights: Floats, log: bool) -> tuple[str, Floats]:
+    if y is None:
+        raise DataError("Fitting requires y to be passed, but the target y is None.")
+    name, values = _vector(y, "y", len(weights))
+    kept = weights > 0
+    if (missing := np.isnan(values) & kept).any():
+        raise DataError(
+            f"The target {name!r} is missing (NaN) in row {missing.argmax() + 1}. "
+            "Drop the rows without a target."
+        )
+    if log and (unusable := (values <= 0) & kept).any():
+        raise DataError(
+            f"The target {name!r} is {values[unusable][0]:g} in row {unusable.argmax() + 1}, "
+            "but only a positive number has a logarithm."
+        )
+    return name, np.log(values[kept]) if log else values[kept]
+
+
+def _distinct_rows(y: Floats, columns: Iterable[Floats], weights: Floats) -> tuple[Ints, Floats]:
+    """Return one row of each set of copies, in sorted order, and each set's total weight."""
+    order = np.argsort(y, kind="stable")
+    is_first = np.append(True, y[order][1:] != y[order][:-1])
+    for column in columns:
+        # Only rows that are tied so far need sorting again, and most tables soon have none.
+        tied = np.flatnonzero(~(is_first & np.append(is_first[1:], True)))
+        if not len(tied):
+            break
+        values = np.nan_to_num(column[order[tied]], nan=np.inf)
+        within = np.lexsort((values, np.cumsum(is_first[tied])))
+        order[tied], values = order[tied][within], values[within]
+        is_first[tied[1:]] |= values[1:] != values[:-1]
+    starts = np.flatnonzero(is_first)
+    return order[starts], np.add.reduceat(weights[order], starts)

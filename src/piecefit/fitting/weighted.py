@@ -1,0 +1,28 @@
+"""Statistics of values whose weights count rows."""
+
+import numpy as np
+
+from piecefit.arrays import Floats
+
+
+def mean(values: Floats, weights: Floats) -> float:
+    # Averaging the offsets from one value makes a constant's mean exact.
+    return float(values[0] + np.average(values - values[0], weights=weights))
+
+
+def root_mean_square(values: Floats, weights: Floats) -> float:
+    largest = float(np.abs(values).max())  # Divided out, so that no square overflows.
+    return largest and largest * float(
+        np.sqrt(np.average((values / largest) ** 2, weights=weights))
+    )
+
+
+def spread(values: Floats, weights: Floats) -> float:
+    return root_mean_square(values - mean(values, weights), weights)
+
+
+def median(values: Floats, weights: Floats) -> float:
+    """Return the lower median, which is always one of the values."""
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(reached, reached[-1] * (0.5 - 1e-12))]])
