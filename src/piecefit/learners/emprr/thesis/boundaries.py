@@ -1,0 +1,74 @@
+"""The boundary step (section 4.2.2): surfaces x = b(z), moved while the regimes stay fixed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from piecefit.arrays import Floats, Ints
+from piecefit.fitting.basis import Design, Feature, linear_features
+from piecefit.fitting.marquardt import marquardt
+from piecefit.fitting.training import TrainingSet
+from piecefit.learners.emprr.thesis.blend import Blend
+from piecefit.model.conditions import Threshold
+from piecefit.model.functions import Term, Value
+from piecefit.model.regions import HalfSpace
+
+_MAX_STEPS = 20
+_TOLERANCE = 1e-3
+
+
+class Boundaries:
+    """What the coefficients `beta` mean on one training set.
+
+    `beta` has a row for each boundary: an intercept, then a slope for each standardised term.
+    """
+
+    def __init__(self, training: TrainingSet, primary: str, secondary: Sequence[Feature]) -> None:
+        self._training = training
+        factors = (factor for (factor,) in linear_features(training, [primary]))
+        self._primary = next((f for f in factors if isinstance(f, Value)), Value(primary))
+        self._design = Design.of(training, secondary)
+        self._x = self._primary.values(training.rows)
+        self._z = self._design.matrix(training.rows)
+
+    def upright(self, cuts: Floats) -> Floats:
+        beta = np.zeros((len(cuts), self._z.shape[1]))
+        beta[:, 0] = cuts - self._primary.centre
+        return beta
+
+    def conditions(self, beta: Floats) -> list[Threshold | HalfSpace]:
+        """Return x < b(z) for each boundary, in the user's units."""
+        return [self._condition(*self._design.terms(coefficients)) for coefficients in beta]
+
+    def regimes(self, beta: Floats) -> Ints:
+        """Assign rows by the model's own arithmetic, since a boundary may all but touch one."""
+        below = [condition.holds(self._training.rows) for condition in self.conditions(beta)]
+        return np.argmax([*below, np.ones(len(self._x), dtype=bool)], axis=0)
+
+    def blend(self, beta: Floats, scales: Floats) -> Blend:
+        return Blend(self._x, self._z @ beta.T, scales)
+
+    def jacobian(self, beta: Floats, scales: Floats, functions: Floats) -> Floats:
+        """Differentiate eq. 4.10 with respect to the flattened `beta`."""
+        by_boundary = self.blend(beta, scales).derivatives(functions)
+        return (by_boundary[:, :, None] * self._z[:, None, :]).reshape(len(self._x), beta.size)
+
+    def moved(self, beta: Floats, scales: Floats, functions: Floats) -> Floats:
+        """Fit eq. 4.10 to the target. Each trial assigns the rows to regimes afresh."""
+        found = marquardt(
+            lambda flat: self.blend(flat.reshape(beta.shape), scales).values(functions),
+            lambda flat: self.jacobian(flat.reshape(beta.shape), scales, functions),
+            self._training.y,
+            self._training.weights,
+            beta.ravel(),
+            max_iter=_MAX_STEPS,
+            tolerance=_TOLERANCE,
+        )
+        return found.parameters.reshape(beta.shape)
+
+    def _condition(self, intercept: float, terms: tuple[Term, ...]) -> Threshold | HalfSpace:
+        if not terms:
+            return Threshold(self._primary.column, op="<", value=intercept + self._primary.centre)
+        moved_left = (replace(term, coefficient=-term.coefficient) for term in terms)
+        return HalfSpace((Term(1.0, (self._primary,)), *moved_left), op="<", value=intercept)
