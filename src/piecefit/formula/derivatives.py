@@ -2,7 +2,7 @@
 
 import math
 
-from piecefit.formula.nodes import Binary, Call, Name, Negation, Node, Number, names_in
+from piecefit.formula.nodes import Binary, Call, ChainProduct, Name, Negation, Node, Number
 
 ZERO, ONE, TWO = Number(0.0), Number(1.0), Number(2.0)
 
@@ -26,9 +26,29 @@ def linear_names(node: Node, candidates: tuple[str, ...]) -> tuple[str, ...]:
     """Return candidates in which the expression is jointly linear, taken greedily in order."""
     linear: list[str] = []
     for name in candidates:
-        if not {name, *linear} & set(names_in(differentiate(node, name))):
+        if _degree(node, {name, *linear}) <= 1:
             linear.append(name)
     return tuple(linear)
+
+
+def _degree(node: Node, names: set[str]) -> float:
+    """Return the degree of an expression as a polynomial in `names`; infinity if it is none."""
+    match node:
+        case Number():
+            return 0
+        case Name(name):
+            return int(name in names)
+        case Negation(operand):
+            return _degree(operand, names)
+        case Call(_, argument):
+            return math.inf if _degree(argument, names) else 0
+        case Binary(operator, left, right):
+            first, second = _degree(left, names), _degree(right, names)
+            if operator == "*":
+                return first + second
+            if (operator == "/" and second) or (operator == "**" and first + second):
+                return math.inf
+            return max(first, second)
 
 
 def _of_binary(node: Binary, d_left: Node, d_right: Node) -> Node:
@@ -51,7 +71,7 @@ def _of_binary(node: Binary, d_left: Node, d_right: Node) -> Node:
 
 def _outer_derivative(call: Call) -> Node:
     inner = call.argument
-    return {
+    derivatives: dict[str, Node] = {
         "abs": Call("sign", inner),
         "atan": Binary("/", ONE, Binary("+", ONE, Binary("**", inner, TWO))),
         "cos": Negation(Call("sin", inner)),
@@ -63,7 +83,8 @@ def _outer_derivative(call: Call) -> Node:
         "sqrt": Binary("/", Number(0.5), call),
         "tan": Binary("+", ONE, Binary("**", call, TWO)),
         "tanh": Binary("-", ONE, Binary("**", call, TWO)),
-    }[call.function]
+    }
+    return derivatives[call.function]
 
 
 def _negative(node: Node) -> Node:
@@ -81,4 +102,4 @@ def _product(left: Node, right: Node) -> Node:
         return ZERO
     if ONE in (left, right):
         return right if left == ONE else left
-    return Binary("*", left, right)
+    return ChainProduct("*", left, right)

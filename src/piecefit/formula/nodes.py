@@ -41,6 +41,13 @@ class Binary:
     right: Node
 
 
+class ChainProduct(Binary):
+    """A product in a derivative, where zero times anything is zero.
+
+    The slope of sqrt(b*x) in b is 0 at x = 0, although the chain rule makes it infinity times 0.
+    """
+
+
 Node: TypeAlias = Number | Name | Negation | Call | Binary
 
 FUNCTIONS: dict[str, Callable[..., Floats]] = {
@@ -95,5 +102,11 @@ def _value(node: Node, values: Mapping[str, Floats | float]) -> Floats | float:
             return -_value(operand, values)
         case Call(function, argument):
             return FUNCTIONS[function](_value(argument, values))
+        case ChainProduct(_, left, right):
+            first, second = _value(left, values), _value(right, values)
+            product = np.multiply(first, second)
+            if np.isnan(product).any():
+                return np.where((first == 0) | (second == 0), 0.0, product)
+            return product
         case Binary(operator, left, right):
             return _OPERATORS[operator](_value(left, values), _value(right, values), dtype=float)

@@ -3,7 +3,6 @@
 import ast
 import math
 import re
-import warnings
 from functools import lru_cache
 
 from piecefit.errors import FormulaError, suggest
@@ -38,9 +37,7 @@ def parse(text: str) -> Node:
         raise FormulaError(f"A formula may have at most {MAX_LENGTH} characters.")
     try:
         source, atoms = _with_placeholders(text)
-        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-            tree = ast.parse(source, mode="eval")
-        return _convert(tree.body, atoms, depth=0)
+        return _convert(ast.parse(source, mode="eval").body, atoms, depth=0)
     except (SyntaxError, RecursionError, MemoryError):
         cause = "Check the brackets, and write every product with *."
     except FormulaError as error:
@@ -53,9 +50,10 @@ def _with_placeholders(text: str) -> tuple[str, dict[str, Node]]:
     atoms: dict[str, Node] = {}
     words = []
     for token in _TOKEN.finditer(text.rstrip()):
-        if token["other"]:
+        # A superscript would pass for part of a name, and make a new parameter of a square.
+        if token["other"] or (token["name"] and not token["name"].isidentifier()):
             raise FormulaError(
-                f"{token['other']!r} is not allowed. Put an unusual column name in `backticks`."
+                f"{token[0].strip()!r} is not allowed. Put an unusual column name in `backticks`."
             )
         if token["symbol"]:
             words.append(token["symbol"].replace("^", "**"))
