@@ -1,10 +1,11 @@
 """Writing a file so that a failure leaves its old contents in place."""
 
+import errno
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -18,16 +19,21 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[TextIO]:
             yield stream
         return
     destination = Path(path).resolve()
+    if destination.exists() and not os.access(destination, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
     draft = destination.with_name(f".piecefit-{secrets.token_hex(6)}.tmp")
     try:
         with draft.open("x", encoding="utf-8", newline="") as stream:
+            if destination.exists():
+                shutil.copymode(destination, draft)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        if destination.exists():
-            shutil.copymode(destination, draft)
         draft.replace(destination)
     except OSError as error:
+        if error.errno is None or error.filename not in (None, os.fspath(draft)):
+            raise  # The block's own trouble with some other file.
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

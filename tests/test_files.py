@@ -1,0 +1,76 @@
+import os
+import stat
+
+import pytest
+
+from piecefit.files import replacing
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs modes, links and pipes")
+
+
+@pytest.fixture
+def old(tmp_path):
+    path = tmp_path / "out.txt"
+    path.write_text("old")
+    return path
+
+
+def test_contents_change_only_when_the_block_ends(old):
+    with replacing(old) as stream:
+        stream.write("né\n")
+        stream.flush()
+        assert old.read_text() == "old"
+    assert old.read_bytes() == "né\n".encode()
+    assert list(old.parent.iterdir()) == [old]
+
+
+def test_an_interruption_keeps_the_old_contents(old):
+    with pytest.raises(KeyboardInterrupt), replacing(old) as stream:
+        stream.write("new")
+        raise KeyboardInterrupt
+    assert old.read_text() == "old"
+    assert list(old.parent.iterdir()) == [old]
+
+
+@pytest.mark.parametrize("name", ["absent/out.txt", "out.txt/out.txt", "."])
+def test_an_error_names_the_path_that_was_given(old, name):
+    path = old.parent / name
+    with pytest.raises(OSError) as caught, replacing(path):
+        pass
+    assert caught.value.filename == str(path)
+
+
+def test_an_error_about_another_file_keeps_its_name(old):
+    with pytest.raises(FileNotFoundError, match=r"input\.csv"), replacing(old):
+        (old.parent / "input.csv").read_text()
+
+
+def test_a_read_only_file_is_kept(old):
+    old.chmod(0o444)
+    if os.access(old, os.W_OK):
+        pytest.skip("this user may write to any file")
+    with pytest.raises(PermissionError), replacing(old):
+        pass
+    assert old.read_text() == "old"
+
+
+@posix_only
+def test_a_link_and_a_mode_survive(old):
+    old.chmod(0o600)
+    link = old.with_name("link")
+    link.symlink_to(old)
+    with replacing(link) as stream:
+        stream.write("new")
+    assert link.is_symlink()
+    assert (old.read_text(), stat.S_IMODE(old.stat().st_mode)) == ("new", 0o600)
+
+
+@posix_only
+def test_a_pipe_is_written_to(tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        with replacing(pipe) as stream:
+            stream.write("new")
+        assert reader.read() == "new"
+    assert pipe.is_fifo()
