@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -37,6 +37,8 @@ def to_number(value: object) -> float | None:
     """Return the number in a cell, or None if it holds something else."""
     if isinstance(value, str):
         return float(value) if _NUMBER.fullmatch(value.strip()) else None
+    if isinstance(value, np.timedelta64):  # NumPy counts it as an integer.
+        return None
     return float(value) if isinstance(value, numbers.Real | Decimal | np.bool_) else None
 
 
@@ -65,22 +67,28 @@ def to_label(value: object) -> str:
 
 
 def _spelling_key(label: str) -> object:
-    """Return a key shared by the spellings that programs give one value: 4.0 and 4, TRUE and True."""
+    """Return a key shared by programs' spellings of one value: 4.0 and 4, TRUE and True."""
     if re.fullmatch(NUMBER_PATTERN, label) and len(label) < 20 and not re.match(r"0[0-9]", label):
-        return float(label)
+        return Decimal(label)
     return label.lower() if label.lower() in ("true", "false") else label
+
+
+def durations_error(name: str) -> DataError:
+    return DataError(f"Column {name!r} holds durations. Convert it to a number, such as days.")
 
 
 @dataclass(frozen=True)
 class Cells:
     """A column's values: an array of numbers or dates, or else any objects.
 
-    `categorical` is true if its source declared it a category.
+    `categorical` is true if its source declared it a category. With `verbatim`, the source has
+    its own way to mark a missing value, so that text such as NA is only text.
     """
 
     name: str
     values: NDArray[Any] | Sequence[object]
     categorical: bool = False
+    verbatim: bool = False
 
     @property
     def storage(self) -> str:
@@ -88,9 +96,12 @@ class Cells:
         kind = self.values.dtype.kind if isinstance(self.values, np.ndarray) else "O"
         return "f" if kind in "iuf" else "M" if kind == "M" else "O"
 
-    def distinct(self) -> tuple[list[object], Ints]:
-        """Return the distinct values that are present, and each row's index among them or -1."""
-        values = self.values.tolist() if isinstance(self.values, np.ndarray) else self.values
+    def distinct(self, levels: Container[str] = ()) -> tuple[list[object], Ints]:
+        """Return the distinct values that are present, and each row's index among them or -1.
+
+        Text among `levels` is present even if it is a usual mark for a missing value.
+        """
+        values = self._objects()
         try:
             index = dict.fromkeys(values, -1)
         except TypeError as error:
@@ -98,7 +109,12 @@ class Cells:
                 f"In column {self.name!r}, each argument must be a string, a date or a number "
                 f"({error})."
             ) from None
-        present = [value for value in index if not is_missing(value)]
+        present = [
+            value
+            for value in index
+            if not is_missing(value)
+            or (isinstance(value, str) and (self.verbatim or value.strip() in levels))
+        ]
         index.update(zip(present, range(len(present)), strict=True))
         return present, np.fromiter(map(index.__getitem__, values), np.intp, len(values))
 
@@ -120,7 +136,9 @@ class Cells:
 
     def level_codes(self, column: Column) -> Floats:
         """Return each row's index in the column's levels: NaN if missing, -1 if unseen."""
-        respelled = {_spelling_key(level): code for level, code in column.codes.items()}
+        respelled: dict[object, int] = {}
+        for position, key in enumerate(map(_spelling_key, column.levels)):
+            respelled[key] = -1 if key in respelled else position  # Never guess between two.
 
         def code(value: object) -> float:
             label = to_label(value)
@@ -128,15 +146,27 @@ class Cells:
                 return column.codes[label]
             return respelled.get(_spelling_key(label), -1)
 
-        return self._converted(code, "a level")
+        return self._converted(code, "a level", column.codes)
 
     def encode(self, column: Column) -> Floats:
         if column.kind == "category":
             return self.level_codes(column)
         return self.days() if column.kind == "date" else self.numbers()
 
-    def _converted(self, convert: Callable[[object], float | None], expected: str) -> Floats:
-        present, index = self.distinct()
+    def _objects(self) -> Sequence[object]:
+        if not isinstance(self.values, np.ndarray):
+            return self.values
+        # tolist() would turn nanosecond dates and durations into plain integers.
+        if self.values.dtype.kind == "m":
+            raise durations_error(self.name)
+        return (
+            self.values.astype("datetime64[us]") if self.storage == "M" else self.values
+        ).tolist()
+
+    def _converted(
+        self, convert: Callable[[object], float | None], expected: str, levels: Container[str] = ()
+    ) -> Floats:
+        present, index = self.distinct(levels)
         converted = [convert(value) for value in present]
         if None in converted:
             position = converted.index(None)

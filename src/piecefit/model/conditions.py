@@ -53,6 +53,8 @@ class Comparison:
         return replace(self, op=">=" if self.op == "<" else "<", missing=missing)
 
     def check(self, schema: Schema) -> None:
+        if self.op not in ("<", ">="):
+            raise ModelError(f"A comparison must be '<' or '>=', not {self.op!r}.")
         if self.width < 0:
             raise ModelError("A condition's width cannot be negative.")
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from piecefit.arrays import Floats
 from piecefit.model.functions import Factor, Formula, Function, Indicator, Sum, Value
 from piecefit.model.pieces import Piece
 from piecefit.model.rows import Rows
@@ -57,12 +58,14 @@ def _rounded_formula(formula: Formula, schema: Schema, tolerance: float) -> Form
     generator = np.random.default_rng(0)
     steps = np.linspace(0, 1, 257)
 
-    def probe(name: str) -> np.ndarray:
+    def probe(name: str) -> Floats:
         return np.interp(generator.permutation(steps), (0, 1), schema[name].bounds or ())
 
     rows = Rows(schema, len(steps), probe)
     values = formula.values(rows)
     defined = np.isfinite(values)
+    if not defined.any():
+        return formula
     for digits in range(4, 17):
         parameters = [replace(p, value=float(f"{p.value:.{digits}g}")) for p in formula.parameters]
         candidate = replace(formula, parameters=tuple(parameters))

@@ -1,16 +1,17 @@
 """Arrays and data frames of any library, seen as named columns of cells."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 
 from piecefit.arrays import Floats
 from piecefit.errors import DataError, suggest
-from piecefit.model.cells import Cells
+from piecefit.model.cells import Cells, durations_error
 from piecefit.model.schema import Schema
 
 
@@ -18,17 +19,19 @@ class Frame:
     """A user's table. Columns without names are called x0, x1 and so on."""
 
     def __init__(self, table: Any) -> None:
-        if hasattr(table, "toarray"):
+        if hasattr(type(table), "toarray"):
             raise DataError("A sparse matrix is not supported. Pass X.toarray().")
-        repeated = [name for name, n in Counter(getattr(table, "columns", ())).items() if n > 1]
-        if repeated:
-            raise DataError(f"More than one column is named {repeated[0]!r}.")
-        frame = nw.from_native(table, eager_only=True, pass_through=True)
+        try:
+            frame = nw.from_native(table, eager_only=True, pass_through=True)
+        except DuplicateError:
+            _require_distinct(getattr(table, "column_names", table.columns))
+            raise
         self._table = frame if isinstance(frame, nw.DataFrame) else _as_matrix(table)
         self.n_rows, width = self._table.shape
         labels = self._table.columns if isinstance(self._table, nw.DataFrame) else []
         self.named = any(isinstance(label, str) for label in labels)
         self.names = [str(labels[i]) if self.named else f"x{i}" for i in range(width)]
+        _require_distinct(self.names)
 
     def cells(self, position: int) -> Cells:
         name = self.names[position]
@@ -39,7 +42,7 @@ class Frame:
     def encode(self, schema: Schema, inputs: Collection[str]) -> dict[str, Floats]:
         """Read some of a schema's inputs: by name if both sides have names, else by position."""
         names = [column.name for column in schema.inputs]
-        if self.named and (schema.named or set(inputs) <= set(self.names)):
+        if self.named and matches_by_name(schema, self.names):
             names = self.names
         elif len(self.names) != len(names):
             raise DataError(
@@ -55,15 +58,34 @@ class Frame:
         return {name: self.cells(positions[name]).encode(schema[name]) for name in inputs}
 
 
+def matches_by_name(schema: Schema, names: Iterable[str]) -> bool:
+    """Whether columns with these names are found by name, or else by position.
+
+    A model fitted without names calls its inputs x0, x1 and so on. A table's own x1 to x10
+    overlap with those, but are not the same columns.
+    """
+    own, given = {column.name for column in schema.inputs}, set(names)
+    return schema.named or own <= given or given <= own
+
+
 def series_cells(name: str, series: nw.Series[Any]) -> Cells:
     dtype = series.dtype
+    if dtype.is_integer() and not series.null_count():
+        return Cells(name, series.to_numpy())  # As floats, long codes would run together.
     if dtype.is_integer() or dtype.is_float():
         return Cells(name, series.cast(nw.Float64).to_numpy())
     if isinstance(dtype, nw.Datetime):
         return Cells(name, series.dt.replace_time_zone(None).to_numpy())
     if dtype == nw.Duration:
-        raise DataError(f"Column {name!r} holds durations. Convert it to a number, such as days.")
-    return Cells(name, series.to_list(), categorical=dtype in (nw.Categorical, nw.Enum))
+        raise durations_error(name)
+    declared = dtype in (nw.Categorical, nw.Enum)
+    return Cells(name, series.to_list(), categorical=declared, verbatim=declared)
+
+
+def _require_distinct(names: Iterable[object]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise DataError(f"More than one column is named {name!r}.")
 
 
 def _as_matrix(table: Any) -> NDArray[Any]:
@@ -73,6 +95,8 @@ def _as_matrix(table: Any) -> NDArray[Any]:
         matrix = np.asarray(table)
     except ValueError:
         raise DataError("The rows of X differ in length.") from None
+    if matrix.dtype.kind == "U" and not isinstance(table, np.ndarray):
+        matrix = np.asarray(table, dtype=object)  # One text cell must not turn the rest to text.
     if matrix.dtype.kind == "c":
         raise DataError("Complex data not supported.")
     if matrix.ndim != 2:

@@ -38,6 +38,8 @@ class Model:
     def __post_init__(self) -> None:
         if not self.pieces:
             raise ModelError("A model needs at least one piece.")
+        if self.combiner not in ("first", "sum"):
+            raise ModelError(f"The combiner must be 'first' or 'sum', not {self.combiner!r}.")
         for piece in self.pieces:
             piece.check(self.schema)
         if self.combiner == "first" and self.is_smooth:
@@ -76,7 +78,7 @@ class Model:
             conditions = list(self.tree.conditions())
         else:
             conditions = [condition for piece in self.pieces for condition in piece.region]
-        in_regions = sum(len(c.terms) if isinstance(c, HalfSpace) else 1 for c in conditions)
+        in_regions = sum(c.n_parameters if isinstance(c, HalfSpace) else 1 for c in conditions)
         return in_regions + sum(piece.function.n_parameters for piece in self.pieces)
 
     def predict(self, X: Any) -> Floats:
@@ -91,7 +93,8 @@ class Model:
         that says which apply.
         """
         parts = prediction.encoded_chunks(self, X)
-        return np.concatenate([prediction.apply_rows(self, rows) for rows in parts])
+        applied: list[Any] = [prediction.apply_rows(self, rows) for rows in parts]
+        return np.concatenate(applied)
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row per piece: its region, weight, error, bounds and coefficients."""

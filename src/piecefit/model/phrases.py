@@ -6,7 +6,7 @@ from itertools import groupby
 from piecefit.formula.rendering import render
 from piecefit.model import spelling
 from piecefit.model.conditions import CategorySet, Missing, Threshold
-from piecefit.model.functions import Factor, Formula, Function, Hinge, Indicator, Term
+from piecefit.model.functions import Factor, Formula, Function, Hinge, Indicator, Term, Value
 from piecefit.model.regions import Condition, Region
 from piecefit.model.schema import Column, Schema
 
@@ -45,19 +45,21 @@ def condition_words(condition: Condition, schema: Schema) -> list[str]:
     if isinstance(condition, Missing):
         return [f"{name} is {'present' if condition.negated else 'missing'}"]
     if isinstance(condition, CategorySet):
-        return _with_gaps(_set_words(name, condition), condition.missing)
+        return _with_gaps(_set_words(name, condition), condition.missing or None)
     if isinstance(condition, Threshold):
         words = [f"{name} {condition.op} {spelling.value_of(column, condition.value)}"]
     else:
         limit = f"{condition.op} {spelling.exact(condition.value)}"
-        words = [*sum_words(condition.terms, schema), limit]
+        words = [*sum_words(condition.terms, schema, exact=True), limit]
     if condition.width:
         words.append(f"(width {spelling.exact(condition.width)})")
     return _with_gaps(words, condition.missing)
 
 
 def _with_gaps(words: list[str], missing: bool | None) -> list[str]:
-    return [*words, "(or missing)"] if missing else words
+    if missing is None:
+        return words
+    return [*words, "(or missing)" if missing else "(not missing)"]
 
 
 def _set_words(name: str, condition: CategorySet) -> list[str]:
@@ -68,28 +70,37 @@ def _set_words(name: str, condition: CategorySet) -> list[str]:
     return [f"{name} {'not in' if condition.negated else 'in'} {{{words[0]}", *words[1:]]
 
 
-def function_words(function: Function, schema: Schema) -> list[str]:
+def function_words(function: Function, schema: Schema, *, exact: bool = False) -> list[str]:
     if not isinstance(function, Formula):
-        return sum_words(function.terms, schema)
+        return sum_words(function.terms, schema, exact=exact)
     values = [f"{spelling.name(p.name)} = {spelling.exact(p.value)}," for p in function.parameters]
     if values:
         values[0] = f"where {values[0]}"
         values[-1] = values[-1].removesuffix(",")
-    return [spelling.printable(render(function.tree)), *values]
+    columns = function.columns
+
+    def spell(name: str) -> str:
+        return _factor_text(Value(name), schema) if name in columns else spelling.name(name)
+
+    return [render(function.tree, spell), *values]
 
 
-def sum_words(terms: Iterable[Term], schema: Schema) -> list[str]:
+def sum_words(terms: Iterable[Term], schema: Schema, *, exact: bool = False) -> list[str]:
     words: list[str] = []
     for term in terms:
         parts = [spelling.exact(abs(term.coefficient))]
         if term.factors:
-            parts = [*(parts if parts != ["1"] else []), product_text(term.factors, schema)]
+            product = product_text(term.factors, schema, exact=exact)
+            parts = [*(parts if parts != ["1"] else []), product]
         sign = ("- " if words else "-") if term.coefficient < 0 else ("+ " if words else "")
         words.append(sign + "*".join(parts))
     return words or ["0"]
 
 
-def product_text(factors: Iterable[Factor], schema: Schema) -> str:
+def product_text(factors: Iterable[Factor], schema: Schema, *, exact: bool = False) -> str:
+    """With `exact` there are no powers, since 3*x^2 and 3*x*x can round differently."""
+    if exact:
+        return "*".join(_factor_text(factor, schema) for factor in factors)
     powers = [(factor, len(list(copies))) for factor, copies in groupby(factors)]
     return "*".join(_factor_text(f, schema) + (f"^{n}" if n > 1 else "") for f, n in powers)
 

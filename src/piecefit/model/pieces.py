@@ -14,7 +14,7 @@ from piecefit.model.schema import Schema
 
 @dataclass(frozen=True)
 class Piece:
-    """`weight` counts its training rows, and `error` is the model's RMSE on them.
+    """`weight` counts its training rows, and `error` is their RMSE, in the target's units.
 
     The function's value is clipped to `bounds`, if there are any.
     """

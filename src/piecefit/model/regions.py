@@ -27,6 +27,10 @@ class HalfSpace(Comparison):
     def columns(self) -> tuple[str, ...]:
         return columns_of(self.terms)
 
+    @property
+    def n_parameters(self) -> int:
+        return sum(bool(term.coefficient and term.factors) for term in self.terms)
+
     def check(self, schema: Schema) -> None:
         super().check(schema)
         if not self.columns:

@@ -33,6 +33,10 @@ class Column:
     def __post_init__(self) -> None:
         if len(set(self.levels)) < len(self.levels):
             raise ModelError(f"Column {self.name!r} lists a level twice.")
+        if self.levels and self.kind != "category":
+            raise ModelError(f"Column {self.name!r} has levels, so it must be a category.")
+        if self.part == "log" and self.kind != "number":
+            raise ModelError(f"Column {self.name!r} is a logarithm, so it must be a number.")
         if self.bounds and self.bounds[0] > self.bounds[1]:
             raise ModelError(f"The bounds of column {self.name!r} are in the wrong order.")
         if (self.source is None) != (self.part is None):

@@ -24,6 +24,16 @@ def shortened(value: float, tolerance: float, least_digits: int = 3) -> float:
     return float(value)
 
 
+def shortened_towards(value: float, margin: float) -> float:
+    """Return the shortest number between `value` and `value + margin`."""
+    low, high = sorted((value, value + margin))
+    for digits in range(1, 17):
+        for near in (value, value + margin / 2):
+            if low <= (rounded := float(f"{near:.{digits}g}")) <= high:
+                return rounded
+    return float(value)
+
+
 def brief(value: float) -> str:
     """Write a statistic with four significant digits."""
     return exact(float(f"{value:.4g}")) if math.isfinite(value) else "undefined"

@@ -1,7 +1,8 @@
 """The saved form: versioned JSON that mirrors the model's dataclasses field by field.
 
 A field that has its default value is left out, and an object that could be of several classes
-carries a "type". Names and defaults are therefore part of the format.
+carries a "type". Names and defaults are therefore part of the format. The format grows by fields
+with defaults and by new types; the version rises only if an existing file would change meaning.
 """
 
 from __future__ import annotations
@@ -10,11 +11,14 @@ import json
 import math
 import os
 import re
+from collections import Counter
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
 
 from piecefit.errors import ModelError, PiecefitError, suggest
 from piecefit.files import replacing
@@ -24,6 +28,7 @@ VERSION = 1
 
 T = TypeVar("T")
 
+_IF_NEWER = "If a newer piecefit saved it, upgrade."
 _EXPECTED = {float: "a finite number", int: "a whole number", str: "text", bool: "true or false"}
 
 
@@ -47,13 +52,21 @@ def from_document(cls: type[T], document: Any) -> T:
 
 
 def write(model: Any, path: str | os.PathLike[str]) -> None:
+    document = to_document(model)
+    try:
+        from_document(type(model), document)
+    except ModelError as error:
+        raise ModelError(f"The model cannot be saved, since it would not load: {error}") from None
+    # A name read from undecodable bytes has no UTF-8 form, but JSON can escape it.
+    text = _laid_out(document, "").encode(errors="backslashreplace").decode()
     with replacing(path) as stream:
-        stream.write(_laid_out(to_document(model), "") + "\n")
+        stream.write(text + "\n")
 
 
 def read(cls: type[T], path: str | os.PathLike[str]) -> T:
     try:
-        return from_document(cls, json.loads(Path(path).read_bytes()))
+        document = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+        return from_document(cls, document)
     except PiecefitError as error:
         cause = str(error)
     except ValueError as error:
@@ -61,6 +74,13 @@ def read(cls: type[T], path: str | os.PathLike[str]) -> T:
     except (RecursionError, OverflowError):
         cause = "It is nested too deeply, or holds a number that is too large."
     raise ModelError(f"Cannot open the model {os.fspath(path)}. {cause}")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ModelError(f"An object in it has the field {key!r} twice.")
+    return dict(pairs)
 
 
 def _laid_out(value: Any, indent: str) -> str:
@@ -93,14 +113,17 @@ def _choices(hint: Any) -> tuple[Any, ...]:
 def _encode(value: Any, hint: Any) -> Any:
     choices = _choices(hint)
     if is_dataclass(value):
-        encoded = {"type": _tag(type(value))} if sum(map(is_dataclass, choices)) > 1 else {}
+        cls: Any = type(value)
+        encoded = {"type": _tag(cls)} if sum(map(is_dataclass, choices)) > 1 else {}
         for field in sorted(fields(value), key=lambda field: field.kw_only is True):
             if (item := getattr(value, field.name)) != field.default:
-                encoded[field.name] = _encode(item, _hints(type(value))[field.name])
+                encoded[field.name] = _encode(item, _hints(cls)[field.name])
         return encoded
     if isinstance(value, tuple):
         return [_encode(item, get_args(choices[0])[0]) for item in value]
-    return float(value) if float in choices else value
+    if float in choices:
+        return float(value)
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _decode(value: Any, hint: Any, where: str) -> Any:
@@ -127,12 +150,13 @@ def _decode_object(value: dict[str, Any], classes: list[Any], where: str) -> Any
     if len(classes) > 1:
         by_tag = {_tag(choice): choice for choice in classes}
         if (tag := str(given.pop("type", ""))) not in by_tag:
-            raise ModelError(f"{where} needs a known type. {suggest(tag, by_tag)}")
+            raise ModelError(f"{where} needs a known type. {suggest(tag, by_tag)} {_IF_NEWER}")
         cls = by_tag[tag]
     hints = _hints(cls)
     for key in given:
         if key not in hints:
-            raise ModelError(f"{where} has an unknown field {key!r}. {suggest(key, hints)}")
+            hint = f"{suggest(key, hints)} {_IF_NEWER}"
+            raise ModelError(f"{where} has an unknown field {key!r}. {hint}")
     for field in fields(cls):
         if field.default is MISSING and field.name not in given:
             raise ModelError(f"{where} lacks the field {field.name!r}.")

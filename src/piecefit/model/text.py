@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from piecefit.model import phrases, spelling
-from piecefit.model.conditions import Comparison
+from piecefit.model.conditions import CategorySet, Threshold
 from piecefit.model.digits import rounded_piece
 from piecefit.model.functions import Formula, Indicator, Term
 from piecefit.model.pieces import Piece
-from piecefit.model.regions import HalfSpace
-from piecefit.model.schema import Schema
+from piecefit.model.regions import Condition
 
 if TYPE_CHECKING:
     from piecefit.model.model import Model
@@ -29,17 +28,14 @@ def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
     With `exact` every digit is printed.
     """
     lines = [f"Model of {headline(model)}", *wrap(_reading(model).split(), width)]
-    weights = [piece.weight for piece in model.pieces]
-    # An additive model's pieces overlap, and the heaviest is the one that covers every row.
-    total = max(weights) if model.combiner == "sum" and not model.is_smooth else sum(weights)
+    total = _training_rows(model)
     n_added = len(model.pieces) if model.combiner == "sum" else 1
     for number, piece in enumerate(model.pieces, start=1):
         title = f"Piece {number}"
-        if total:
-            title += f": {piece.weight / total:.1%} of rows ({piece.weight:,.10g}),"
-            title += f" training RMSE {spelling.brief(piece.error)}"
+        if piece.weight:
+            title += f": {_share(piece.weight, total)}, training RMSE {spelling.brief(piece.error)}"
         shown = piece if exact else rounded_piece(piece, model.schema, n_added)
-        lines += ["", title, *_piece_lines(shown, model, width)]
+        lines += ["", title, *_piece_lines(shown, model, width, exact)]
     for note in _notes(model, exact):
         lines += ["", *wrap(note, width, rest="  ")]
     return "\n".join(lines)
@@ -56,11 +52,29 @@ def wrap(words: list[str], width: int, first: str = "", rest: str = "") -> list[
     return lines
 
 
+def _training_rows(model: Model) -> float:
+    """Return the number of training rows, or 0 if the pieces do not tell."""
+    if model.combiner == "first" or model.is_smooth:
+        return sum(piece.weight for piece in model.pieces)
+    # An additive model's pieces overlap, so only one without conditions counts every row.
+    return max((piece.weight for piece in model.pieces if not piece.region), default=0)
+
+
+def _share(weight: float, total: float) -> str:
+    if not total:
+        return spelling.count(weight, "row")
+    share = "under 0.1%" if weight / total < 0.0005 else f"{weight / total:.1%}"
+    return f"{share} of rows ({weight:,.10g})"
+
+
 def _reading(model: Model) -> str:
-    if len(model.pieces) == 1:
+    if len(model.pieces) == 1 and not model.pieces[0].region:
         return ""
     if model.is_smooth:
-        return "The pieces blend: each counts by how far a row is inside its conditions."
+        return (
+            "The pieces blend. A row that is d inside a condition meets it to the degree "
+            "1/(1 + exp(-d/width)). Add up the pieces, each times the product of its degrees."
+        )
     if model.combiner == "sum":
         return "Add up every piece that a row matches."
     if model.tree:
@@ -68,9 +82,9 @@ def _reading(model: Model) -> str:
     return "Read from the top: a row takes the first piece that it matches."
 
 
-def _piece_lines(piece: Piece, model: Model, width: int) -> list[str]:
+def _piece_lines(piece: Piece, model: Model, width: int, exact: bool) -> list[str]:
     schema, indent = model.schema, " " * 9
-    lines = []
+    lines: list[str] = []
     for words in phrases.region_words(piece.region, schema):
         lines += wrap(words, width, "  and  " if lines else "  if   ", indent)
     target = spelling.name(schema.target.name)
@@ -78,7 +92,7 @@ def _piece_lines(piece: Piece, model: Model, width: int) -> list[str]:
     is_rest = model.combiner == "first" and len(model.pieces) > 1
     lead = "  then " if lines else "  else " if is_rest else "  "
     sign = "+=" if model.combiner == "sum" else "="
-    words = phrases.function_words(piece.function, schema)
+    words = phrases.function_words(piece.function, schema, exact=exact)
     lines += wrap(words, width, f"{lead}{target} {sign} ", indent)
     if piece.bounds:
         low, high = map(spelling.exact, piece.bounds)
@@ -97,7 +111,7 @@ def _notes(model: Model, exact: bool) -> Iterator[list[str]]:
     yield from _listing("Inputs are kept within their training range:", ranges)
     filled = _filled_columns(model)
     fills = [
-        f"{spelling.column_name(column)} {_fill_text(schema, column.name, exact)}"
+        f"{spelling.column_name(column)} {spelling.value_of(column, column.fill)}"
         for column in columns
         if column.name in filled
     ]
@@ -107,10 +121,8 @@ def _notes(model: Model, exact: bool) -> Iterator[list[str]]:
         hints.append("[...] is 1 when true and 0 when false.")
     if any(column.kind == "category" for column in columns):
         hints.append("A level not seen in training counts as missing.")
-    conditions = [c for piece in model.pieces for c in piece.region]
-    strict = {n for c in conditions if getattr(c, "missing", None) is False for n in c.columns}
-    if strict:
-        hints.append("A missing value fails a condition unless it says (or missing).")
+    if any(isinstance(c, CategorySet) and not c.missing for c in _conditions(model)):
+        hints.append("A missing level fails a test unless it says (or missing).")
     if any(column.kind == "date" for column in columns):
         hints.append("A difference of dates is in days.")
     if hints:
@@ -123,15 +135,15 @@ def _listing(title: str, items: list[str]) -> Iterator[list[str]]:
 
 
 def _range_text(limits: tuple[float, float], exact: bool) -> str:
-    tolerance = 0 if exact else 1e-5 * (limits[1] - limits[0])
-    return " to ".join(spelling.exact(spelling.shortened(end, tolerance)) for end in limits)
-
-
-def _fill_text(schema: Schema, name: str, exact: bool) -> str:
-    column = schema[name]
-    low, high = column.bounds or (0, 0)
-    tolerance = 0 if exact or column.kind == "date" else 1e-7 * (high - low)
-    return spelling.value_of(column, spelling.shortened(column.fill, tolerance))
+    """Round outwards, so that the printed range clips no training row."""
+    low, high = limits
+    if not exact:
+        margin = 1e-5 * (high - low)
+        low, high = (
+            spelling.shortened_towards(low, -margin),
+            spelling.shortened_towards(high, margin),
+        )
+    return f"{spelling.exact(low)} to {spelling.exact(high)}"
 
 
 def _terms(model: Model) -> Iterator[Term]:
@@ -140,13 +152,21 @@ def _terms(model: Model) -> Iterator[Term]:
             yield from getattr(part, "terms", ())
 
 
+def _conditions(model: Model) -> Iterator[Condition]:
+    """Yield the conditions of regions, and the tests inside indicators."""
+    for piece in model.pieces:
+        yield from piece.region
+    for term in _terms(model):
+        yield from (factor.test for factor in term.factors if isinstance(factor, Indicator))
+
+
 def _filled_columns(model: Model) -> set[str]:
     """Return the columns whose fill value can reach a prediction."""
     names = {f.column for t in _terms(model) for f in t.factors if not isinstance(f, Indicator)}
     for piece in model.pieces:
         if isinstance(piece.function, Formula):
             names.update(piece.function.columns)
-        for c in piece.region:
-            if isinstance(c, Comparison) and not isinstance(c, HalfSpace) and c.missing is None:
-                names.update(c.columns)
+    for condition in _conditions(model):
+        if isinstance(condition, Threshold) and condition.missing is None:
+            names.add(condition.column)
     return names

@@ -1,0 +1,131 @@
+"""Hand-built models of every kind, and rows that try them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from piecefit.model.conditions import CategorySet, Missing, Threshold
+from piecefit.model.functions import Formula, Hinge, Indicator, Parameter, Sum, Term, Value
+from piecefit.model.model import Model
+from piecefit.model.pieces import Piece
+from piecefit.model.regions import HalfSpace
+from piecefit.model.schema import MONTHS, WEEKDAYS, Column, Schema, Target
+from piecefit.model.tree import Split
+
+LEVELS = ("red", 'a"b, c', "青")
+NEW_YEAR = 19_723.0  # 2024-01-01
+SCHEMA = Schema(
+    (
+        Column("x", fill=2.0000000001, bounds=(-3.123456789, 9.87654321)),
+        Column("flow rate", fill=5.0, bounds=(1.0, 1000.0)),
+        Column("class", "category", LEVELS),
+        Column("day", "date", fill=NEW_YEAR + 100, bounds=(NEW_YEAR, NEW_YEAR + 366)),
+        Column("month", "category", MONTHS, source="day", part="month"),
+        Column("weekday", "category", WEEKDAYS, source="day", part="weekday"),
+        Column("ln", fill=1.5, bounds=(0.0, 7.0), source="flow rate", part="log"),
+    ),
+    Target("price", spread=10.0),
+)
+
+
+def constant(value):
+    return Sum((Term(value),))
+
+
+def term(coefficient, *factors):
+    return Term(coefficient, tuple(Value(f) if isinstance(f, str) else f for f in factors))
+
+
+def below(column, value, **options):
+    return Threshold(column, op="<", value=value, **options)
+
+
+def tree_model(schema, tree, functions, combiner="first"):
+    pieces = [Piece(region, functions[number]) for number, region in sorted(tree.leaves())]
+    return Model(schema, tuple(pieces), combiner, tree)
+
+
+POLYNOMIAL = Sum(
+    (
+        term(-np.pi),
+        term(np.e / 7, "x", "x"),
+        term(-1.0, Value("x", -2.5)),
+        term(np.sqrt(2) / 1000, "x", Value("flow rate", 500.0)),
+        term(1 / 30, Value("day", NEW_YEAR + 0.5)),
+        term(np.sqrt(3), "ln"),
+    )
+)
+BENDS = Sum(
+    (
+        term(2 / 3, Hinge("x", 1.5)),
+        term(-1 / 70, Hinge("day", NEW_YEAR + 200, "below"), Indicator(Missing("x", negated=True))),
+        term(7 / 3, Indicator(CategorySet("class", LEVELS[1:]))),
+        term(5 / 7, Indicator(CategorySet("weekday", ("Sun",), negated=True, missing=True))),
+        term(-9 / 7, Indicator(Missing("class"))),
+        term(3 / 7, Indicator(below("flow rate", 50.0))),
+    )
+)
+CURVE = Formula(
+    "a*exp(b*x) - `c 1`*sqrt(`flow rate`)*ln + day/10000",
+    (Parameter("a", np.e), Parameter("b", 1 / 7), Parameter("c 1", -1 / 30)),
+)
+SLANT = HalfSpace(
+    (term(1.0, "x"), term(-0.1, "x", "x"), term(0.5, Indicator(CategorySet("class", ("red",))))),
+    op=">=",
+    value=1.6,
+)
+SUMMER = CategorySet("month", ("Jun", "Jul", "Aug"))
+
+
+def _tree(width):
+    inner = Split(below("x", 0.0, missing=False, width=width), 0, Split(SUMMER, 2, 1))
+    slant = replace(SLANT, width=width, missing=True)
+    return Split(below("x", 2.0, missing=True, width=width), inner, Split(slant, 3, 4))
+
+
+_LEAVES = [POLYNOMIAL, BENDS, CURVE, constant(1 / 3), Sum(())]
+MODELS = {
+    "first": Model(
+        SCHEMA,
+        (
+            Piece((below("x", 2.0000000001), SUMMER), CURVE, 10, 0.25),
+            Piece((SLANT, below("day", NEW_YEAR + 300.25, missing=False)), BENDS, 30, 1.5),
+            Piece((Missing("flow rate"),), constant(1 / 3), 20, 2.0),
+            Piece((), POLYNOMIAL, 40, 3.0, (-np.e, 10 * np.pi)),
+        ),
+    ),
+    "sum": Model(
+        SCHEMA,
+        (
+            Piece((), POLYNOMIAL, 100),
+            Piece((SLANT,), BENDS, 60),
+            Piece((SUMMER.negation(), below("ln", 4.0).negation()), CURVE, 25),
+        ),
+        "sum",
+    ),
+    "tree": tree_model(SCHEMA, _tree(0.0), _LEAVES),
+    "smooth": tree_model(SCHEMA, _tree(0.75), _LEAVES, "sum"),
+    "log": tree_model(
+        replace(SCHEMA, target=Target("price", True, 1.0), extrapolation="linear"),
+        Split(SLANT, 0, 1),
+        [BENDS, Sum((term(1 / 3), term(1 / 7, "ln")))],
+    ),
+}
+
+
+def example_rows(n_rows=400, *, outside=True):
+    """Rows with gaps, unseen levels, values on thresholds, and with `outside` some out of range."""
+    generator = np.random.default_rng(0)
+    stretch = 1.5 if outside else 1
+    special = [0.0, 2.0, 2.0000000001, 8.0, -3.123456789, 9.87654321]
+    hours = generator.integers(0, 366 * 4 * stretch, n_rows) * 6
+    rows = pd.DataFrame(
+        {
+            "x": generator.choice([*special * 10, *generator.uniform(-3, 9, 99) * stretch], n_rows),
+            "flow rate": np.exp(generator.uniform(0, 6.9, n_rows) * stretch).round(2),
+            "class": generator.choice([*LEVELS, "unseen"], n_rows),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(hours, unit="h"),
+        }
+    )
+    return rows.mask(generator.random(rows.shape) < 0.15)
