@@ -152,6 +152,7 @@ def test_a_cell_of_the_wrong_kind_is_refused(values, kind, cause):
     ("table", "cause"),
     [
         ([1, 2, 3, 4], "Reshape"),
+        (pl.LazyFrame({"x": [1]}), "held in memory, not a LazyFrame"),
         ([[1, 2], [3]], "differ in length"),
         (np.ones((2, 3)), "has 3 features"),
         (np.ones((2, 4), dtype=complex), "Complex"),

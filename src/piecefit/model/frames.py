@@ -99,6 +99,10 @@ def _as_matrix(table: Any) -> NDArray[Any]:
         matrix = np.asarray(table, dtype=object)  # One text cell must not turn the rest to text.
     if matrix.dtype.kind == "c":
         raise DataError("Complex data not supported.")
+    if matrix.ndim == 0:
+        raise DataError(
+            f"X must be an array or a data frame held in memory, not a {type(table).__name__}."
+        )
     if matrix.ndim != 2:
         raise DataError(
             f"X must be a table of rows and columns, but it has {matrix.ndim} dimension(s). "
