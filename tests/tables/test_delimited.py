@@ -21,6 +21,7 @@ from piecefit.tables.delimited import DelimitedFile
         '\ufeff"a","b"\n"1","x"\n"3","y"\n',
         "\n\n a , b\n 1 , x\n\n3, y \n\n",
         "a,b,\n1,x,\n3,y,\n",
+        "a,b\n1,x\n  \n3,y\n ",
         "a,b\n1,x,\n3,y,\n",
     ],
 )
@@ -45,6 +46,15 @@ def test_what_comes_after_the_sniffed_sample_counts(read):
 
 def test_a_blank_line_in_a_lone_column_is_a_missing_value(read):
     np.testing.assert_array_equal(read("a\n1\n\n3\n")["a"], [1, np.nan, 3])
+
+
+def test_empty_rows_stay_inside_a_table_but_not_below_it(read, caplog):
+    np.testing.assert_array_equal(read("a,b\n1,2\n,\n3,4\n,\n , \n")["a"], [1, np.nan, 3])
+    assert "2 empty row(s)" in caplog.text
+
+
+def test_a_quoted_cell_keeps_its_blank_line(read):
+    assert read('a,b\n"x\n \ny",1\n')["a"].tolist() == ["x\n \ny"]
 
 
 def test_plain_numbers_are_converted_in_bulk_and_exactly(tmp_path):

@@ -1,8 +1,10 @@
 """CSV and its relatives. DuckDB splits the text; what a cell means is decided elsewhere."""
 
 import glob
+import logging
 import re
-import shutil
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,6 +16,8 @@ from piecefit.errors import DataError
 from piecefit.model.cells import MISSING_MARKS, Cells
 from piecefit.tables import layout
 from piecefit.tables.sources import open_text
+
+_log = logging.getLogger("piecefit")
 
 # Left to guess these, DuckDB skips rows, takes # for a comment and an apostrophe for a quote.
 _FIXED = """header = false, skip = 0, comment = '', quote = '"', escape = '"',
@@ -46,6 +50,8 @@ class DelimitedFile:
         header = [(cell or "").strip() for cell in self._one("FROM cells WHERE rowid = 0")]
         self._positions = layout.named_positions(header, self._is_empty)
         self.names = list(self._positions)
+        if len(header) > 1:
+            self._drop_padding(len(header))
         layout.check_header(self)
         if self.n_rows:
             last = self._one(f"FROM cells WHERE rowid = {self.n_rows}")
@@ -67,8 +73,7 @@ class DelimitedFile:
                 if not header:
                     raise DataError("It is empty.")
                 layout.check_first_line(header)
-                plain.write(header)
-                shutil.copyfileobj(text, plain)
+                plain.writelines(_without_stray_spaces(chain([header], text)))
             escaped = glob.escape(str(copy))
             try:
                 delimiter, width = self._one(_SNIFF, path=escaped)
@@ -76,6 +81,16 @@ class DelimitedFile:
                 self._one(_LOAD, path=escaped, delimiter=delimiter, columns=columns)
             except duckdb.InvalidInputException as error:
                 raise DataError(_explained(str(error), n_blank)) from None
+
+    def _drop_padding(self, width: int) -> None:
+        """Drop the rows of bare separators that spreadsheets leave below a table."""
+        joined = f"concat({', '.join(f'c{position}' for position in range(width))})"
+        if self._one(f"SELECT trim({joined}) FROM cells WHERE rowid = {self.n_rows}")[0]:
+            return
+        last = self._one(f"SELECT max(rowid) FROM cells WHERE trim({joined}) <> ''")[0]
+        _log.warning("Left out %d empty row(s) at the end of the file.", self.n_rows - last)
+        self._one(f"DELETE FROM cells WHERE rowid > {last}")
+        self.n_rows = last
 
     def _is_plain_number(self, column: str) -> bool:
         query = _IS_PLAIN_NUMBER.format(column)
@@ -90,6 +105,14 @@ class DelimitedFile:
 
     def _one(self, query: str, **parameters: object) -> tuple[Any, ...]:
         return self._database.execute(query, parameters).fetchall()[0]
+
+
+def _without_stray_spaces(lines: Iterable[str]) -> Iterator[str]:
+    """Empty the lines that hold only spaces, unless they are part of a quoted cell."""
+    n_quotes = 0
+    for line in lines:
+        n_quotes += line.count('"')
+        yield line.lstrip(" ") if line.isspace() and n_quotes % 2 == 0 else line
 
 
 def _explained(message: str, n_blank: int) -> str:

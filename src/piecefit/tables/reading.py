@@ -65,9 +65,11 @@ def frame_for(model: Model, source: Source) -> pd.DataFrame:
         in_file = {c.name: name for c, name in zip(schema.inputs, source.names, strict=True)}
     if absent := [name for name in model.inputs if in_file[name] not in source.names]:
         spare = [name for name in source.names if name not in schema]
-        hint = f" {suggest(absent[0], spare)}" if len(absent) == 1 and spare else ""
-        listed = ", ".join(map(repr, absent))
-        raise DataError(f"The file lacks a column that the model needs: {listed}.{hint}")
+        hint = suggest(absent[0], spare)
+        raise DataError(
+            f"The file lacks a column that the model needs: {', '.join(map(repr, absent))}."
+            + (f" {hint}" if hint.endswith("?") else "")
+        )
     # An unused column keeps the frame named and its rows counted, even if none is needed.
     columns: dict[str, Any] = {c.name: np.nan for c in schema.inputs[:1]}
     for name in model.inputs:
