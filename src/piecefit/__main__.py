@@ -1,0 +1,3 @@
+from piecefit.cli import main
+
+main()

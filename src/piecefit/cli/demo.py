@@ -1,0 +1,67 @@
+"""The demo command."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from piecefit import datasets
+from piecefit.cli import terminal
+from piecefit.cli.fit import error_table
+from piecefit.cli.methods import DEFAULT_METHOD, build_estimator
+from piecefit.evaluation.baseline import LinearBaseline
+from piecefit.evaluation.metrics import rmse
+from piecefit.model import phrases
+from piecefit.model.digits import rounded_piece
+from piecefit.model.model import Model
+from piecefit.model.spelling import count
+
+_N_ROWS = 2000
+_NOISE = 1.0
+
+
+def run() -> None:
+    truth = datasets.true_model("model4")
+    tables = {
+        label: datasets.make_model4(_N_ROWS, noise=_NOISE, seed=seed)
+        for seed, label in enumerate(("training", "test, on fresh rows"))
+    }
+    X, y = tables["training"]
+    terminal.result(
+        f"In this generated table of {len(X):,} rows, y follows one of "
+        f"{len(np.unique(truth.apply(X)))} equations, plus noise of size {_NOISE:g}.\n"
+        "piecefit is not told how many there are, where each applies, or which columns matter.\n"
+    )
+    terminal.result(X.assign(y=y).head(3).round(1).to_string(index=False) + "\n")
+    with terminal.progress("Fitting"):
+        fits = {"model": build_estimator(DEFAULT_METHOD, {}), "linear": LinearBaseline()}
+        model = fits["model"].fit(X, y).model_
+        fits["linear"].fit(X, y)
+    errors = {
+        label: {role: rmse(target, fit.predict(inputs)) for role, fit in fits.items()}
+        for label, (inputs, target) in tables.items()
+    }
+    terminal.result(
+        f"It found {count(len(model.pieces), 'piece')}. A row takes the first it matches."
+    )
+    terminal.result("\n".join(_comparison(model, truth, X)) + "\n")
+    terminal.result(error_table("y", errors))
+    terminal.result("\nTry your own table: piecefit fit data.csv --target COLUMN --cv 5")
+
+
+def _comparison(model: Model, truth: Model, X: pd.DataFrame) -> Iterator[str]:
+    """Yield each piece that was found above the true piece that holds most of its rows."""
+    found, true = model.apply(X), truth.apply(X)
+    for number in range(len(model.pieces)):
+        match = int(np.bincount(true[found == number]).argmax())
+        yield f"\nPiece {number + 1}"
+        for ours, theirs in zip(_words(model, number), _words(truth, match), strict=True):
+            yield f"  found  {ours}"
+            yield f"  truth  {theirs}"
+
+
+def _words(model: Model, number: int) -> tuple[str, str]:
+    piece = rounded_piece(model.pieces[number], model.schema, 1)
+    region = " and ".join(map(" ".join, phrases.region_words(piece.region, model.schema)))
+    equation = " ".join(phrases.function_words(piece.function, model.schema))
+    return f"if {region}" if region else "otherwise", f"y = {equation}"

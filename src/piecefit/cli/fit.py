@@ -1,0 +1,124 @@
+"""The fit command."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from piecefit.cli import samples, terminal
+from piecefit.cli.methods import build_estimator
+from piecefit.cli.outputs import check_output
+from piecefit.cli.predict import report_departures
+from piecefit.cli.samples import Sample
+from piecefit.errors import DataError
+from piecefit.evaluation.baseline import LinearBaseline
+from piecefit.evaluation.folds import cross_validated_rmse, draw_folds
+from piecefit.evaluation.metrics import rmse
+from piecefit.model import spelling
+from piecefit.model.storage import to_document
+
+
+@dataclass(frozen=True)
+class Request:
+    """The flags of fit that belong to the command and not to an estimator."""
+
+    data: Path
+    target: str | None
+    method: str
+    test: Path | None
+    cv: int | None
+    output: Path | None
+    as_json: bool
+    drop: list[str]
+    categorical: list[str]
+    weights: str | None
+
+
+def run(request: Request, flags: Mapping[str, Any]) -> None:
+    check_output(request.output, request.data, request.test)
+    estimator = build_estimator(request.method, flags)
+    fits = {"model": estimator, "linear": LinearBaseline(log_target=estimator.log_target)}
+    training, test = _read(request)
+    X, y, weights = training.X, training.y, training.weights
+    if estimator.log_target and (y <= 0).any():
+        raise DataError(
+            f"--log-target needs a positive target, but {y.name!r} is {y[y <= 0].iloc[0]:g} in "
+            f"row {y[y <= 0].index[0] + 1}."
+        )
+    folds = None if request.cv is None else draw_folds(X, y, request.cv)
+
+    with terminal.progress("Fitting"):
+        model = estimator.fit(X, y, sample_weight=weights).model_
+        # Saved at once, so that nothing that follows can lose it.
+        if request.output:
+            model.save(request.output)
+            terminal.notice(f"Saved the model to {request.output}.")
+        fits["linear"].fit(X, y, sample_weight=weights)
+    if not request.as_json:
+        terminal.notice("")
+        terminal.result(f"{model}\n")
+
+    errors = {"training": _errors(fits, training)}
+    if folds is not None:
+        with terminal.progress("Cross-validating"):
+            errors["cross_validated"] = {
+                role: cross_validated_rmse(fit, X, y, weights, folds) for role, fit in fits.items()
+            }
+    if test:
+        errors["test"] = _errors(fits, test)
+        report_departures(model, test.X, "test row")
+
+    if request.as_json:
+        document = _document(request, training, test, errors)
+        terminal.json_result(document | {"model": to_document(model)})
+        return
+    labels = {"cross_validated": f"cross-validated, {request.cv} folds"}
+    terminal.result(error_table(str(y.name), {labels.get(k, k): v for k, v in errors.items()}))
+    if len(errors) == 1:
+        terminal.notice("Training error flatters a model. For a fair one, add --cv 5 or --test.")
+
+
+def error_table(target: str, errors: Mapping[str, Mapping[str, float]]) -> str:
+    """Lay out labelled errors, the model's beside the linear fit's."""
+    rows = [(f"RMSE of {spelling.name(target)}", "this model", "linear fit")]
+    rows += [
+        (f"  {label}", spelling.brief(error["model"]), spelling.brief(error["linear"]))
+        for label, error in errors.items()
+    ]
+    width = max(len(label) for label, _, _ in rows)
+    return "\n".join(f"{label:<{width}}  {ours:>12}  {linear:>12}" for label, ours, linear in rows)
+
+
+def _read(request: Request) -> tuple[Sample, Sample | None]:
+    with terminal.progress("Reading"):
+        training = samples.read_training(
+            request.data, request.target, request.weights, request.drop, request.categorical
+        )
+        test = samples.read_test(request.test, training, request.weights) if request.test else None
+    samples.report_rows(request.data, training)
+    samples.report_columns(training)
+    if request.test and test:
+        samples.report_rows(request.test, test)
+    return training, test
+
+
+def _errors(fits: Mapping[str, Any], sample: Sample) -> dict[str, float]:
+    return {
+        role: rmse(sample.y, fit.predict(sample.X), sample.weights) for role, fit in fits.items()
+    }
+
+
+def _document(
+    request: Request, training: Sample, test: Sample | None, errors: Mapping[str, dict[str, float]]
+) -> dict[str, Any]:
+    return {
+        "method": request.method,
+        "target": training.y.name,
+        "inputs": training.kinds,
+        "data": {"training": training.counts()} | ({"test": test.counts()} if test else {}),
+        "rmse": {
+            label: {role: value if math.isfinite(value) else None for role, value in pair.items()}
+            for label, pair in errors.items()
+        },
+    }

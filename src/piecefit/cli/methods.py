@@ -1,0 +1,51 @@
+"""The learners that `--method` names, and their options as flags spell them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import piecefit
+from piecefit.errors import OptionError, suggest
+
+# Estimators are named, not imported, because importing one loads scikit-learn.
+METHODS = {"emprr": "EMPRRegressor"}
+DEFAULT_METHOD = "emprr"
+
+
+def build_estimator(method: str, flags: Mapping[str, Any]) -> Any:
+    """Return a method's estimator with the flags that were given, and its own defaults besides."""
+    if method not in METHODS:
+        raise OptionError(f"There is no method {method!r}. {suggest(method, METHODS)}")
+    estimator = getattr(piecefit, METHODS[method])()
+    for name, value in flags.items():
+        if value in (None, (), []):
+            continue
+        if name not in estimator.get_params():
+            raise OptionError(f"{flag_of(name)} does not apply to --method {method}.")
+        estimator.set_params(**{name: _READERS[name](value) if name in _READERS else value})
+    return estimator
+
+
+def flag_of(parameter: str) -> str:
+    return "--" + parameter.replace("_", "-")
+
+
+def _numbers(text: str, complaint: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise OptionError(f"{complaint} numbers with commas between them, not {text!r}.") from None
+
+
+def _start(text: str) -> str | list[float]:
+    return text if text[:1].isalpha() else _numbers(text, "--start takes a rule's name, or")
+
+
+def _one_or_each(values: Sequence[str]) -> str | list[str]:
+    return values[0] if len(values) == 1 else list(values)
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "functions": _one_or_each,
+    "scales": lambda text: _numbers(text, "--scales takes"),
+    "start": _start,
+}

@@ -1,0 +1,33 @@
+"""Checking an output path before the work that would be lost to a bad one."""
+
+import os
+from pathlib import Path
+
+from piecefit.errors import OptionError
+
+_MISLEADING_SUFFIXES = {".gz", ".zip", ".xlsx", ".xls", ".parquet"}
+
+
+def check_output(path: Path | None, *inputs: Path | None) -> None:
+    if path is not None and (fault := _fault(path, [each for each in inputs if each])):
+        raise OptionError(f"Cannot write {path}: {fault}.")
+
+
+def _fault(path: Path, inputs: list[Path]) -> str | None:
+    if str(path) == "-":
+        return "-o takes a file's name. Results go to standard output without it"
+    if path.is_dir():
+        return "it is a folder"
+    if path.exists():
+        if any(each.exists() and path.samefile(each) for each in inputs):
+            return "it is also an input"
+        if not os.access(path, os.W_OK):
+            return "it is read-only"
+        if not path.is_file():
+            return None
+    if path.suffix.lower() in _MISLEADING_SUFFIXES:
+        return f"the output is plain text, so its name cannot end in {path.suffix}"
+    folder = Path(os.path.realpath(path)).parent
+    if not folder.is_dir():
+        return f"there is no folder {folder}"
+    return None if os.access(folder, os.W_OK | os.X_OK) else "its folder is read-only"

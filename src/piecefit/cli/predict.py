@@ -1,0 +1,48 @@
+"""The predict command."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from piecefit.cli import terminal
+from piecefit.cli.outputs import check_output
+from piecefit.files import replacing
+from piecefit.model.frames import Frame
+from piecefit.model.model import Model, load
+from piecefit.model.prediction import departures
+from piecefit.model.spelling import count
+from piecefit.tables.reading import frame_for, open_table
+
+
+def run(model_path: Path, data: Path, output: Path | None) -> None:
+    check_output(output, model_path, data)
+    model = load(model_path)
+    with terminal.progress("Predicting"):
+        X = frame_for(model, open_table(data))
+        text = "\n".join(["prediction", *map(repr, model.predict(X).tolist())])
+    report_departures(model, X, "row")
+    if output is None:
+        terminal.result(text)
+        return
+    with replacing(output) as stream:
+        stream.write(text + "\n")
+    terminal.notice(f"Wrote {count(len(X), 'prediction')} to {output}.")
+
+
+def report_departures(model: Model, X: pd.DataFrame, noun: str) -> None:
+    """Say how many rows were predicted by the model's rules for unusual inputs."""
+    found = departures(model, X)
+    if found.clipped:
+        terminal.notice(
+            f"Note: {found.clipped:,} of {count(len(X), noun)} had an input or a prediction "
+            "clipped to the model's range."
+        )
+    for name, n_rows in found.unseen.items():
+        terminal.notice(
+            f"Note: in {count(n_rows, noun)}, {name!r} has a level not seen in training, "
+            "which counts as missing."
+        )
+    for name, values in Frame(X).encode(model.schema, model.inputs).items():
+        if n_missing := int(np.isnan(values).sum()):
+            terminal.notice(f"Note: in {count(n_missing, noun)}, {name!r} is missing.")

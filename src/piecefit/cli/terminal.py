@@ -1,0 +1,106 @@
+"""Results go to standard output; notices, progress and errors go to standard error."""
+
+import json
+import logging
+import os
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+_log = logging.getLogger("piecefit")
+
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+def result(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        # Python flushes again at exit, and would then report the same fault with a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise OSError(error.errno, error.strerror, "standard output") from None
+
+
+def json_result(document: Any) -> None:
+    result(json.dumps(document, indent=2, allow_nan=False))
+
+
+def notice(text: str) -> None:
+    print(_inert(text), file=sys.stderr, flush=True)
+
+
+def fail(message: str) -> NoReturn:
+    notice(f"Error: {message}")
+    sys.exit(1)
+
+
+@contextmanager
+def notices() -> Iterator[None]:
+    """Print each distinct warning once, as a plain note."""
+    seen = set()
+
+    def note(message: object, *_: object, **__: object) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            notice(f"Note: {message}")
+
+    with warnings.catch_warnings(), _listening(logging.WARNING, note):
+        warnings.showwarning = note
+        yield
+
+
+@contextmanager
+def progress(title: str) -> Iterator[None]:
+    """Show the latest step of long work: in place on a terminal, else as an occasional line."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        with (
+            Console(stderr=True).status(Text(title)) as status,
+            _listening(logging.INFO, lambda step: status.update(Text(_inert(f"{title}: {step}")))),
+        ):
+            yield
+        return
+
+    last_line = time.monotonic()
+
+    def report(step: str) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            notice(f"{title}: {step}")
+
+    with _listening(logging.INFO, report):
+        yield
+
+
+class _Relay(logging.Handler):
+    def __init__(self, level: int, receive: Callable[[str], object]) -> None:
+        super().__init__(level)
+        self._receive = receive
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == self.level:
+            self._receive(record.getMessage())
+
+
+@contextmanager
+def _listening(level: int, receive: Callable[[str], object]) -> Iterator[None]:
+    relay, previous = _Relay(level, receive), _log.level
+    _log.addHandler(relay)
+    _log.setLevel(level)
+    try:
+        yield
+    finally:
+        _log.removeHandler(relay)
+        _log.setLevel(previous)
+
+
+def _inert(text: str) -> str:
+    from piecefit.model.spelling import printable  # It loads NumPy, which help does not need.
+
+    return printable(text)

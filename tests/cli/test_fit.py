@@ -1,0 +1,99 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import piecefit
+from piecefit.evaluation.baseline import LinearBaseline
+from piecefit.evaluation.metrics import rmse
+
+QUICK = ("--n-regimes", "2", "--primary", "x")
+
+
+def test_from_a_file_to_predictions_as_the_api_gives_them(cli, table):
+    done = cli("fit", "data.csv", *QUICK, "-o", "m.json", "--cv", "2", "--test", "data.csv")
+    expected = piecefit.EMPRRegressor(2, primary="x").fit(table[["x", "shop"]], table["y"]).model_
+    assert piecefit.load("m.json") == expected
+    assert done.out.startswith(str(expected))
+    labels = [line.split()[0] for line in done.out.splitlines()[-4:]]
+    assert labels == ["RMSE", "training", "cross-validated,", "test"]
+    for fact in ("Read 80 rows", "target: y", "1 number: x", "1 category: shop (2 levels)"):
+        assert fact in done.err
+    predicted = cli("predict", "m.json", "data.csv").out.split()[1:]
+    assert list(map(float, predicted)) == expected.predict(table).tolist()
+
+
+def test_json_holds_what_was_read_and_each_error(cli, table):
+    table = table.assign(w=np.resize([1, 2, 3, 0], 80), junk="1,5")
+    table.loc[:1, "y"] = np.nan
+    table.to_csv("data.csv", index=False)
+    test = table[:40].assign(y=table["y"] + 5)
+    test.to_csv("test.csv", index=False)
+    options = ["--weights", "w", "--drop", "junk", "--test", "test.csv", "--log-target"]
+    report = json.loads(cli("fit", "data.csv", *QUICK, *options, "--json", "-o", "m.json").out)
+
+    assert report["model"] == json.loads(Path("m.json").read_text())
+    assert (report["target"], report["inputs"]) == ("y", {"x": "number", "shop": "category"})
+    assert report["data"]["training"] == {
+        "rows_used": 58,
+        "rows_dropped": {"missing_target": 2, "zero_weight": 20},
+    }
+    used = table.dropna()
+    linear = LinearBaseline(log_target=True).fit(used[["x", "shop"]], used["y"], used["w"])
+    fits = {"model": piecefit.load("m.json"), "linear": linear}
+    assert fits["model"].schema.target.log
+    for label, rows in {"training": used, "test": test.dropna()}.items():
+        errors = {role: rmse(rows["y"], fit.predict(rows), rows["w"]) for role, fit in fits.items()}
+        assert report["rmse"][label] == pytest.approx(errors)
+
+
+def test_notices_keep_names_as_text(cli):
+    rows = [f"{n},id{n},{['Red', 'red'][n % 2]},{n % 3},{n or ''}\n" for n in range(30)]
+    Path("d.csv").write_text("x,id,[bold]\x1b[2J,k,y\n" + "".join(rows))
+    done = cli("fit", "d.csv", "--n-regimes", "1", "--categorical", "k")
+    assert "\x1b" not in done.out + done.err
+    for fact in ("[bold]", "k (3 levels)", "Dropped 1 with no target", "identifier", "'red' and"):
+        assert fact in done.err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--target Y", "Did you mean 'y'?"),
+        ("--method empr", "Did you mean 'emprr'?"),
+        ("--target y --drop y", "both --target and --drop"),
+        ("--categorical y", "is the target"),
+        ("--drop x --drop shop", "No column is left"),
+        ("--cv 1", "at least 2 folds"),
+        ("--cv many", "--cv"),
+        ("--scales big", "--scales takes numbers"),
+        ("--solver magic", "solver"),
+        ("--test absent.csv", "absent.csv: No such file"),
+        ("-o data.csv", "also an input"),
+        ("-o nowhere/m.json", "no folder"),
+        ("-o .", "is a folder"),
+        ("-o m.json.gz", "plain text"),
+    ],
+)
+def test_bad_options(refusal, table, options, message):
+    assert message in refusal("fit", "data.csv", *options.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("x y\n1 2\n", "", "only one column"),
+        ("x,y\n", "", "no rows"),
+        ("x,y\n1,\n", "", "No row has a value of 'y'"),
+        ("x,y\n1,red\n", "", "--target"),
+        ("x,y\n1,\n2,3\n3,-1\n", "--log-target", "is -1 in row 3"),
+        ("x,w,y\n1,1,\n2,,3\n", "--weights w", "negative or missing in row 2"),
+        ("x,y\n1,\n2,3\nn.d.,4\n", "", "row 3 holds 'n.d.'"),
+        ("z,y\n1,2\n", "--test data.csv", "Cannot test on data.csv. There is no column 'z'"),
+    ],
+)
+def test_bad_data_name_the_files_own_row(refusal, table, text, options, message):
+    Path("bad.csv").write_text(text)
+    assert message in refusal("fit", "bad.csv", "-o", "m.json", *options.split())
+    assert not Path("m.json").exists()
