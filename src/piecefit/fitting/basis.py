@@ -11,8 +11,8 @@ import numpy as np
 
 from piecefit.arrays import Floats, Ints
 from piecefit.fitting import weighted
-from piecefit.fitting.ties import best_few
 from piecefit.fitting.tidy import plain_value
+from piecefit.fitting.ties import best_few
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.conditions import CategorySet, Missing
 from piecefit.model.functions import Factor, Indicator, Term, Value
@@ -112,7 +112,7 @@ class Design:
 
     def matrix(self, rows: Rows) -> Floats:
         """Return a column of ones, followed by the standardised features."""
-        matrix = np.ones((len(rows), 1 + len(self.features)))
+        matrix = np.ones((len(rows), 1 + len(self.features)), order="F")
         matrix[:, 1:] = (feature_matrix(self.features, rows) - self.centres) / self.scales
         return matrix
 

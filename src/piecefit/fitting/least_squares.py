@@ -13,7 +13,21 @@ from piecefit.fitting.ties import first_best
 
 # Relative to a standardised target, anything smaller is rounding.
 LEAST_VARIANCE = 1e-14
+_CACHED_ROWS = 4096
 _RIDGES_PER_ROW = np.logspace(-10, 3, 53)
+
+
+def weighted_gram(matrix: Floats, weights: Floats) -> Floats:
+    """Return X'WX. It is quickest if the matrix is stored by columns."""
+    columns = matrix.T
+    if np.count_nonzero(used := weights > 0) < 0.4 * len(weights):
+        index = np.flatnonzero(used)
+        columns, weights = columns.take(index, axis=1), weights[index]
+    gram = np.zeros((len(columns), len(columns)))
+    for start in range(0, len(weights), _CACHED_ROWS):
+        block = columns[:, start : start + _CACHED_ROWS]
+        gram += (block * weights[start : start + _CACHED_ROWS]) @ block.T
+    return gram
 
 
 @dataclass(frozen=True)
@@ -26,9 +40,8 @@ class Moments:
 
     @classmethod
     def of(cls, matrix: Floats, y: Floats, weights: Floats) -> Moments:
-        root = np.sqrt(weights)
-        scaled, target = matrix * root[:, None], y * root
-        return cls(scaled.T @ scaled, target @ scaled, float(target @ target))
+        target = y * weights
+        return cls(weighted_gram(matrix, weights), target @ matrix, float(target @ y))
 
     def __add__(self, other: Moments) -> Moments:
         return Moments(
@@ -67,6 +80,13 @@ def ridge_fit(moments: Moments, ridge: float, prior: Floats, used: Bools | None 
     slopes = np.zeros(len(cross))
     slopes[index] = np.linalg.solve(system, (cross + ridge * prior[1:])[index])
     return moments.with_intercept(slopes)
+
+
+def penalised_error(moments: Moments, ridge: float) -> float:
+    """Return what a ridge fit toward zero slopes minimises."""
+    slopes = ridge_fit(moments, ridge, np.zeros(len(moments.cross)))[1:]
+    _, cross, squares = moments.centred
+    return squares - float(cross @ slopes)
 
 
 def likeliest_ridge(groups: Sequence[Moments]) -> float:

@@ -1,0 +1,1 @@
+"""EMPRR as a mixture of regimes behind logistic gates, fitted by EM."""

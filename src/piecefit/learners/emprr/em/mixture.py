@@ -1,0 +1,179 @@
+"""The probability model and its EM step.
+
+A row meets the gates in order and belongs to the regime of the first that it passes, or else to
+the last regime. Its target is that regime's function plus normal noise.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from piecefit.arrays import Floats, Ints
+from piecefit.fitting.least_squares import likeliest_ridge
+from piecefit.learners.emprr.em.gates import Gate, improved
+from piecefit.learners.emprr.em.surfaces import Space, Surface
+
+_LEAST_VARIANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """`spaces` says how each regime is fitted. The noise's `variance` stays above `floor`."""
+
+    weights: Floats
+    gates: tuple[Gate, ...]
+    spaces: tuple[Space, ...]
+    surfaces: tuple[Surface, ...]
+    variance: float
+    ridge: float
+    floor: float = _LEAST_VARIANCE
+
+    @classmethod
+    def behind(
+        cls, gates: Sequence[Gate], spaces: Sequence[Space], weights: Floats
+    ) -> Mixture | None:
+        """Fit each regime to the rows that the gates give it; None if one gets no rows."""
+        regimes = _first_passed(gates, len(weights))
+        shares = weights * (regimes == np.arange(len(spaces))[:, None])
+        if not shares.any(axis=1).all():
+            return None
+        surfaces = tuple(s.fit(share, 1.0, None) for s, share in zip(spaces, shares, strict=True))
+        rough = cls(weights, tuple(gates), tuple(spaces), surfaces, 1.0, 1.0)
+        return rough.with_likeliest_ridge()._with_surfaces(shares)
+
+    def __len__(self) -> int:
+        return len(self.surfaces)
+
+    @cached_property
+    def regimes(self) -> Ints:
+        """Each row's regime once the gates are made sharp."""
+        return _first_passed(self.gates, len(self.weights))
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.regimes, minlength=len(self))
+
+    @cached_property
+    def sharp_errors(self) -> Floats:
+        errors = np.array([surface.errors for surface in self.surfaces])
+        return errors[self.regimes, np.arange(len(self.weights))]
+
+    @property
+    def sharp_variance(self) -> float:
+        return float(np.average(self.sharp_errors**2, weights=self.weights)) + _LEAST_VARIANCE
+
+    @property
+    def sharp_cost(self) -> float:
+        """The Bayesian information criterion once the gates are sharp, counting their terms."""
+        size = len(self.weights)
+        terms = sum(np.count_nonzero(gate.coefficients) for gate in self.gates)
+        return float(size * np.log(self.sharp_variance) + terms * np.log(size))
+
+    @cached_property
+    def _expectation(self) -> tuple[Floats, float]:
+        joint = np.array([surface.errors for surface in self.surfaces])
+        joint *= joint
+        joint *= -0.5 / self.variance
+        reached = np.zeros(len(self.weights))
+        for log_chance, gate in zip(joint, self.gates, strict=False):
+            reached -= gate.surprise
+            log_chance += reached + gate.logits
+        joint[-1] += reached
+        peak = joint.max(axis=0)
+        joint -= peak
+        chances = np.exp(np.maximum(joint, -100, out=joint), out=joint)
+        total = chances.sum(axis=0)
+        chances *= self.weights / total
+        return chances, float(self.weights @ (peak + np.log(total)))
+
+    @property
+    def shares(self) -> Floats:
+        """The E step: each row's weight, divided among the regimes by posterior probability."""
+        return self._expectation[0]
+
+    @cached_property
+    def reaching(self) -> Floats:
+        """Each row's share in a regime and in all later ones."""
+        reaching = self.shares.copy()
+        for regime in reversed(range(len(self.gates))):
+            reaching[regime] += reaching[regime + 1]
+        return reaching
+
+    @property
+    def objective(self) -> float:
+        """The penalised negative log-likelihood, which no step raises."""
+        departure = sum(surface.departure for surface in self.surfaces)
+        return (
+            0.5 * self.weights.sum() * np.log(self.variance)
+            - self._expectation[1]
+            + 0.5 * self.ridge * departure / self.variance
+            + sum(gate.penalty for gate in self.gates)
+        )
+
+    def step(self) -> Mixture:
+        """Given the shares, every gate and every regime is improved on its own."""
+        parts = zip(self.gates, self.shares, self.reaching, strict=False)
+        gates = tuple(improved(gate, own, reaching) for gate, own, reaching in parts)
+        return replace(self._with_surfaces(self.shares), gates=gates)
+
+    def with_likeliest_ridge(self) -> Mixture:
+        """This changes the objective itself, so it belongs between runs of steps."""
+        moments = [surface.moments for surface in self.surfaces if surface.moments]
+        return replace(self, ridge=likeliest_ridge(moments)) if moments else self
+
+    def floored(self) -> Mixture:
+        """Keep the variance above that of the sharp model; this too belongs between runs.
+
+        Otherwise regimes overlap to explain the noise, which sharp boundaries cannot do.
+        """
+        floor = self.sharp_variance
+        return replace(self, floor=floor, variance=max(floor, self.variance))
+
+    def divided(self, regime: int, gate: Gate) -> Mixture | None:
+        """Put a new regime, behind `gate`, before an old one, and share its rows between them."""
+        passes = gate.logits > 0
+        own = self.shares[regime] * (self.regimes == regime)
+        shares = (own + self.weights * (self.regimes > regime)) * passes, own * ~passes
+        if not all(share.any() for share in shares):
+            return None
+        space, old = self.spaces[regime], self.surfaces[regime]
+        halves = tuple(space.fit(share, self.ridge, old) for share in shares)
+        return replace(
+            self,
+            gates=(*self.gates[:regime], gate, *self.gates[regime:]),
+            spaces=(*self.spaces[:regime], space, *self.spaces[regime:]),
+            surfaces=self.surfaces[:regime] + halves + self.surfaces[regime + 1 :],
+        )
+
+    def without(self, regime: int) -> Mixture:
+        gate = min(regime, len(self.gates) - 1)
+        return replace(
+            self,
+            gates=self.gates[:gate] + self.gates[gate + 1 :],
+            spaces=self.spaces[:regime] + self.spaces[regime + 1 :],
+            surfaces=self.surfaces[:regime] + self.surfaces[regime + 1 :],
+        )
+
+    def _with_surfaces(self, shares: Floats) -> Mixture:
+        surfaces = tuple(
+            space.fit(share, self.ridge, surface)
+            for space, share, surface in zip(self.spaces, shares, self.surfaces, strict=True)
+        )
+        error = sum(
+            share @ surface.errors**2 + self.ridge * surface.departure
+            for share, surface in zip(shares, surfaces, strict=True)
+        )
+        variance = max(float(error / self.weights.sum()), self.floor)
+        return replace(self, surfaces=surfaces, variance=variance)
+
+
+def _first_passed(gates: Sequence[Gate], n_rows: int) -> Ints:
+    regimes, failing = np.zeros(n_rows, dtype=np.intp), np.ones(n_rows, dtype=bool)
+    for gate in gates:
+        failing &= gate.logits <= 0
+        regimes += failing
+    return regimes

@@ -1,0 +1,89 @@
+"""The EM solver: choose the number of regimes, then fit them from several starts."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from piecefit.errors import FormulaError, OptionError
+from piecefit.fitting.assembly import assemble
+from piecefit.fitting.sizing import Candidates, validated_size
+from piecefit.fitting.ties import first_best
+from piecefit.fitting.training import TrainingSet
+from piecefit.learners.emprr.em.gates import Gate
+from piecefit.learners.emprr.em.mixture import Mixture
+from piecefit.learners.emprr.em.search import Search
+from piecefit.learners.emprr.em.sharpening import sharp_pieces
+from piecefit.learners.emprr.em.surfaces import Scaled
+from piecefit.learners.emprr.problem import Problem, Solution
+from piecefit.learners.emprr.starts import equal_count, equal_width
+
+logger = logging.getLogger("piecefit")
+
+# Regimes are found on the smaller sample, boundaries finished on the larger, and the regimes'
+# functions fitted on all rows.
+GROWTH_ROWS, BOUNDARY_ROWS = 10_000, 50_000
+
+
+def fit_em(training: TrainingSet, problem: Problem, max_regimes: int, seed: int) -> Solution:
+    larger = training.sample(BOUNDARY_ROWS, seed)
+    # A user's start may set apart a few rows, which a small sample could miss.
+    smaller = larger if problem.cuts is not None else larger.sample(GROWTH_ROWS, seed)
+
+    def path(kept: TrainingSet) -> Candidates:
+        search = Search(kept, problem)
+        for mixture in islice(search.grown(search.spaces[0]), max_regimes):
+            yield assemble(kept, sharp_pieces(mixture, search.layout, search.data), bounded=True)
+
+    size, error = problem.n_regimes, None
+    if size is None:
+        size, error = validated_size(smaller, path, seed)
+    search = Search(smaller, problem)
+    mixture = _best(list(_starts(search, problem, size)))
+    if problem.n_regimes is None:
+        mixture = search.lean(mixture)
+    if len(larger) > len(smaller):
+        search = Search(larger, problem, like=search.layout)
+        mixture = _behind(search, mixture.gates)
+    pieces = sharp_pieces(search.polished(mixture), search.layout, Scaled.of(training))
+    return Solution(assemble(training, pieces, bounded=True), search.layout.primary, error)
+
+
+def _best(mixtures: list[Mixture]) -> Mixture:
+    most = max(map(len, mixtures))
+    fullest = [mixture for mixture in mixtures if len(mixture) == most]
+    return fullest[first_best([-mixture.sharp_cost for mixture in fullest])]
+
+
+def _starts(search: Search, problem: Problem, size: int) -> Iterator[Mixture]:
+    """Yield mixtures of up to `size` regimes that EM has begun to fit; at least one."""
+    if problem.cuts is not None and search.layout.is_ordered:
+        yield search.begun(_behind(search, search.gates_at(problem.cuts)), keep_regimes=True)
+        return
+    is_uniform = len(search.spaces) == 1
+    space = search.spaces[0] if is_uniform else search.linear
+    for grown in islice(search.grown(space, insist=bool(problem.n_regimes)), size):
+        logger.info("Fitting regime %d of %d", len(grown), size)
+    if is_uniform:
+        yield grown
+    choices: list[Sequence[Gate]] = [] if is_uniform else [grown.gates]
+    if search.layout.is_ordered and size > 1 and problem.n_regimes:
+        training = search.data.training
+        values = training.rows.filled(search.layout.primary)
+        choices.append(search.gates_at(equal_count(values, training.weights, size)))
+        choices.append(search.gates_at(equal_width(values, size)))
+    failures = []
+    for gates in choices:
+        try:
+            yield search.begun(_behind(search, gates), keep_regimes=True)
+        except (FormulaError, OptionError) as failure:
+            failures.append(failure)
+    if not is_uniform and len(failures) == len(choices):
+        raise failures[0]
+
+
+def _behind(search: Search, gates: Sequence[Gate]) -> Mixture:
+    if (mixture := search.behind(gates)) is None:
+        raise OptionError(
+            "The start leaves a regime without rows. Ask for fewer regimes, or give another start."
+        )
+    return mixture

@@ -1,0 +1,145 @@
+"""EMPRR as a scikit-learn estimator."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from piecefit.fitting.assembly import assemble
+from piecefit.fitting.basis import linear_features
+from piecefit.fitting.estimator import Estimator
+from piecefit.fitting.ties import first_best
+from piecefit.fitting.training import TrainingSet
+from piecefit.learners.emprr.em.solver import fit_em
+from piecefit.learners.emprr.problem import Problem, Solution, problems
+from piecefit.learners.emprr.settings import Settings
+from piecefit.learners.emprr.thesis.solver import ThesisSettings, fit_thesis
+from piecefit.model.model import Model
+
+logger = logging.getLogger("piecefit")
+
+
+class EMPRRegressor(Estimator):
+    """Piecewise regression with regimes in order along one column, and slanted boundaries.
+
+    Parameters
+    ----------
+    n_regimes : int, optional
+        How many regimes to fit; a regime left without rows is dropped. By default the EM solver
+        chooses by cross-validation, and the thesis solver fits three.
+    primary : str or int, optional
+        The name or position of the column along which the regimes lie.
+    solver : {"em", "thesis"}
+        A regularised EM, or the algorithm as published by Arumugam (2003).
+    max_regimes : int
+        The most that cross-validation may choose.
+    primary_by : {"split", "pearson", "spearman", "kendall", "each"}, optional
+        How to choose the primary attribute: by the best single cut, by correlation with the
+        target, or by fitting with each. By default "split", or the first column for the thesis
+        solver.
+    functions : str or list of str
+        "constant", "linear", "simple-quadratic", "full-quadratic" or a formula such as
+        "a*exp(b*x)". A list gives one for each regime.
+    boundaries : {"linear", "constant"}
+        Whether a boundary may depend on the other columns.
+    start : {"equal-count", "equal-width"} or list of float, optional
+        The first boundaries, as values of the primary attribute. By default the EM solver tries
+        several starts, and the thesis solver takes "equal-count".
+    filter_by : {"pearson", "spearman", "kendall"}, optional
+        Leave out the columns that are not significantly correlated with the target.
+    scales, m_function, k, regression : optional
+        For the thesis solver only: the values of S to try, a "uniform" or "weighted" M-function,
+        the k of the weighted one, and "individual" or "weighted" regression.
+    max_iter : int, optional
+        The most iterations in one run of either solver.
+    extrapolation : {"clip", "linear"}
+        Whether to keep inputs and predictions near the range seen in training.
+    log_target : bool
+        Fit the target's logarithm, and predict in the target's own units.
+    random_state : int or None
+        Seeds the inner folds, and the sample on which a large table's boundaries are fitted.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted model. Print it to read it.
+    primary_ : str
+        The name of the primary attribute.
+    """
+
+    def __init__(
+        self,
+        n_regimes: int | None = None,
+        *,
+        primary: str | int | None = None,
+        solver: str = "em",
+        max_regimes: int = 16,
+        primary_by: str | None = None,
+        functions: str | Sequence[str] = "linear",
+        boundaries: str = "linear",
+        start: str | Sequence[float] | None = None,
+        filter_by: str | None = None,
+        scales: Sequence[float] | None = None,
+        m_function: str | None = None,
+        k: float | None = None,
+        regression: str | None = None,
+        max_iter: int | None = None,
+        extrapolation: str = "clip",
+        log_target: bool = False,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_regimes = n_regimes
+        self.primary = primary
+        self.solver = solver
+        self.max_regimes = max_regimes
+        self.primary_by = primary_by
+        self.functions = functions
+        self.boundaries = boundaries
+        self.start = start
+        self.filter_by = filter_by
+        self.scales = scales
+        self.m_function = m_function
+        self.k = k
+        self.regression = regression
+        self.max_iter = max_iter
+        self.extrapolation = extrapolation
+        self.log_target = log_target
+        self.random_state = random_state
+
+    def _learner(self) -> Callable[[TrainingSet], Model]:
+        return partial(self._learn, Settings.of(self.get_params()))
+
+    def _learn(self, settings: Settings, training: TrainingSet) -> Model:
+        solutions = []
+        for problem in problems(training, settings):
+            if settings.primary_by == "each":
+                logger.info("Trying %r as the primary attribute", problem.primary)
+            solutions.append(_solve(training, problem, settings))
+        best = solutions[first_best([-_error(solution) for solution in solutions])]
+        self.primary_ = best.primary
+        if (found := len(best.model.pieces)) < (settings.n_regimes or 0):
+            logger.warning("Only %d of the %d regimes kept any rows.", found, settings.n_regimes)
+        return best.model
+
+
+def _solve(training: TrainingSet, problem: Problem, settings: Settings) -> Solution:
+    if settings.solver == "em":
+        return fit_em(training, problem, settings.max_regimes, settings.seed)
+    primary, cuts = problem.primary, problem.cuts
+    assert primary is not None and cuts is not None  # `problems` settles both for this solver.
+    others = [name for name in problem.names if name != primary] if problem.slanted else []
+    families = (
+        problem.families * (len(cuts) + 1) if len(problem.families) == 1 else problem.families
+    )
+    limit: dict[str, Any] = {"max_iter": problem.max_iter} if problem.max_iter else {}
+    chosen = ThesisSettings(**settings.thesis, **limit)
+    pieces = fit_thesis(
+        training, primary, linear_features(training, others), families, cuts, chosen
+    )
+    return Solution(assemble(training, pieces, bounded=True), primary)
+
+
+def _error(solution: Solution) -> float:
+    if solution.error is not None:
+        return solution.error
+    return sum(piece.weight * piece.error**2 for piece in solution.model.pieces)

@@ -1,0 +1,118 @@
+"""The options of EMPRRegressor, resolved against a training set."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from piecefit.arrays import Floats
+from piecefit.errors import OptionError, suggest
+from piecefit.fitting.training import TrainingSet
+from piecefit.learners.emprr.correlation import correlated, most_correlated
+from piecefit.learners.emprr.em.layout import best_to_cut
+from piecefit.learners.emprr.families import Family, family
+from piecefit.learners.emprr.settings import CORRELATIONS, Settings
+from piecefit.learners.emprr.starts import equal_count, equal_width
+from piecefit.model.model import Model
+from piecefit.model.schema import Schema
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`families` has one entry for all regimes, or one for each. None leaves a choice open."""
+
+    names: tuple[str, ...]
+    families: tuple[Family, ...]
+    primary: str | None
+    slanted: bool
+    n_regimes: int | None
+    cuts: Floats | None
+    max_iter: int | None
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`error` is a cross-validated score, if the size was chosen by one."""
+
+    model: Model
+    primary: str
+    error: float | None = None
+
+
+def problems(training: TrainingSet, settings: Settings) -> list[Problem]:
+    """Return one problem for each primary attribute that is to be tried."""
+    names = [column.name for column in training.schema.columns]
+    used = correlated(training, names, settings.filter_by) if settings.filter_by else names
+    families = tuple(family(function, training, used) for function in settings.functions)
+    return [
+        Problem(
+            names=tuple(used),
+            families=families,
+            primary=primary,
+            slanted=settings.slanted,
+            n_regimes=settings.n_regimes,
+            cuts=_cuts(training, primary, settings),
+            max_iter=settings.max_iter,
+        )
+        for primary in _primaries(training, used, settings)
+    ]
+
+
+def _primaries(training: TrainingSet, used: list[str], settings: Settings) -> list[str | None]:
+    schema = training.schema
+    # Cuts need values that have an order.
+    needs_order = settings.solver == "thesis" or settings.start is not None
+    if settings.primary is not None:
+        primary = _named(settings.primary, schema)
+        if needs_order and schema[primary].kind == "category":
+            raise OptionError(
+                f"The primary attribute {primary!r} is a category, which only solver='em' "
+                "without a start can use."
+            )
+        if len(training) > 1 and settings.n_regimes != 1 and not _varies(training, primary):
+            raise OptionError(f"The primary attribute {primary!r} has the same value in every row.")
+        return [primary]
+    usable = [c.name for c in schema.columns if not (needs_order and c.kind == "category")]
+    if not usable:
+        raise OptionError(
+            "The primary attribute must be a number or a date, and there are only categories. "
+            "Use solver='em' without a start."
+        )
+    varying = [name for name in usable if _varies(training, name)] or usable[:1]
+    candidates = [name for name in varying if name in used] or varying
+    if settings.primary_by in CORRELATIONS:
+        return [most_correlated(training, candidates, settings.primary_by)]
+    if settings.primary_by == "each":
+        return list(candidates)
+    if settings.primary_by is None and settings.solver == "thesis":
+        return [candidates[0]]
+    return [best_to_cut(training, used, candidates) if needs_order else None]
+
+
+def _named(primary: str | int, schema: Schema) -> str:
+    if isinstance(primary, str):
+        if primary not in schema:
+            hint = suggest(primary, [column.name for column in schema.columns])
+            raise OptionError(f"There is no input {primary!r} to be the primary attribute. {hint}")
+        return primary
+    if primary >= len(schema.inputs):
+        raise OptionError(f"primary={primary} is past the last input, {len(schema.inputs) - 1}.")
+    return schema.inputs[primary].name
+
+
+def _varies(training: TrainingSet, name: str) -> bool:
+    return len(np.unique(training.rows[name])) > 1
+
+
+def _cuts(training: TrainingSet, primary: str | None, settings: Settings) -> Floats | None:
+    if isinstance(settings.start, tuple):
+        return np.array(settings.start)
+    if primary is None or settings.n_regimes is None:
+        return None
+    values = training.rows.filled(primary)
+    if settings.start == "equal-width":
+        return equal_width(values, settings.n_regimes)
+    if settings.start or settings.solver == "thesis":
+        return equal_count(values, training.weights, settings.n_regimes)
+    return None

@@ -1,0 +1,125 @@
+"""The options of EMPRRegressor, checked before any data are read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from piecefit.errors import OptionError
+from piecefit.fitting import options
+
+CORRELATIONS = ("pearson", "spearman", "kendall")
+THESIS_REGIMES = 3
+_THESIS_ONLY = ("scales", "m_function", "k", "regression")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`n_regimes` is None if the data decide, and `functions` then has a single entry."""
+
+    solver: str
+    n_regimes: int | None
+    max_regimes: int
+    primary: str | int | None
+    primary_by: str | None
+    functions: tuple[str, ...]
+    slanted: bool
+    start: str | tuple[float, ...] | None
+    filter_by: str | None
+    max_iter: int | None
+    seed: int
+    thesis: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Settings:
+        solver = options.choice("solver", given["solver"], ("em", "thesis"))
+        functions, start = _functions(given["functions"]), _start(given["start"])
+        n_regimes = _n_regimes(given["n_regimes"], functions, start)
+        if n_regimes is None and solver == "thesis":
+            n_regimes = THESIS_REGIMES
+        if n_regimes is None and start:
+            raise OptionError(f"start={start!r} needs n_regimes, to know how many parts to make.")
+        primary, primary_by = given["primary"], given["primary_by"]
+        if primary is not None and not isinstance(primary, str):
+            primary = options.whole("primary", primary, least=0, other="a column's name")
+        if primary_by is not None:
+            options.choice("primary_by", primary_by, ("split", *CORRELATIONS, "each"))
+            if primary is not None:
+                raise OptionError("Give primary or primary_by, not both.")
+        if isinstance(start, tuple) and primary is None:
+            raise OptionError("The values in start need primary, the column that they belong to.")
+        if given["filter_by"] is not None:
+            options.choice("filter_by", given["filter_by"], CORRELATIONS)
+        max_iter = given["max_iter"]
+        boundaries = options.choice("boundaries", given["boundaries"], ("linear", "constant"))
+        return cls(
+            solver=solver,
+            n_regimes=n_regimes,
+            max_regimes=options.whole("max_regimes", given["max_regimes"], least=1),
+            primary=primary,
+            primary_by=primary_by,
+            functions=functions,
+            slanted=boundaries == "linear",
+            start=start,
+            filter_by=given["filter_by"],
+            max_iter=None if max_iter is None else options.whole("max_iter", max_iter, least=1),
+            seed=options.seed(given["random_state"]),
+            thesis=_thesis_options(given),
+        )
+
+
+def _functions(value: Any) -> tuple[str, ...]:
+    listed = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not listed or not all(isinstance(function, str) for function in listed):
+        raise OptionError(
+            f"functions must be a polynomial's name, a formula, or a list of these, not {value!r}."
+        )
+    return listed
+
+
+def _start(value: Any) -> str | tuple[float, ...] | None:
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return options.choice("start", value, ("equal-count", "equal-width"))
+    cuts = options.numbers("start", value)
+    if list(cuts) != sorted(set(cuts)):
+        raise OptionError("The values in start must rise from each to the next.")
+    return cuts
+
+
+def _n_regimes(
+    value: Any, functions: tuple[str, ...], start: str | tuple[float, ...] | None
+) -> int | None:
+    """Return the number of regimes on which all the options that imply one agree."""
+    implied = {}
+    if value is not None:
+        implied["n_regimes"] = options.whole("n_regimes", value, least=1)
+    if len(functions) > 1:
+        implied["functions"] = len(functions)
+    if isinstance(start, tuple):
+        implied["start"] = len(start) + 1
+    if len(set(implied.values())) > 1:
+        counts = " and ".join(f"{name} gives {count}" for name, count in implied.items())
+        raise OptionError(f"The options disagree on the number of regimes: {counts}.")
+    return next(iter(implied.values()), None)
+
+
+def _thesis_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    chosen = {name: given[name] for name in _THESIS_ONLY if given[name] is not None}
+    if chosen and given["solver"] != "thesis":
+        raise OptionError(f"{next(iter(chosen))} applies only to solver='thesis'.")
+    if "scales" in chosen:
+        chosen["scales"] = options.numbers("scales", chosen["scales"])
+        if not all(1e-12 <= scale <= 1e12 for scale in chosen["scales"]):
+            raise OptionError("Every value in scales must be between 1e-12 and 1e12.")
+    if "m_function" in chosen:
+        options.choice("m_function", chosen["m_function"], ("uniform", "weighted"))
+    if "regression" in chosen:
+        options.choice("regression", chosen["regression"], ("individual", "weighted"))
+    if "k" in chosen:
+        chosen["k"] = options.number("k", chosen["k"], least=0, most=10)
+        if chosen.get("m_function") != "weighted":
+            raise OptionError("k applies only to m_function='weighted'.")
+    return chosen
