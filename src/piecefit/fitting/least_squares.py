@@ -115,7 +115,7 @@ def significant_slopes(
     """Drop slopes one by one while that raises the penalised error by less than `least_gain`."""
     gram, cross, _ = moments.centred
     index = np.flatnonzero(allowed)
-    inverse = np.linalg.inv(gram[np.ix_(index, index)] + ridge * np.eye(len(index)))
+    inverse = np.linalg.inv(gram[np.ix_(index, index)] + ridge * np.eye(len(index))).astype(float)
     kept = allowed.copy()
     kept[index] = survivors(inverse @ (cross + ridge * prior[1:])[index], inverse, least_gain)
     return kept

@@ -108,7 +108,7 @@ class _Regime:
                 before = cut.errors[sign < 0] + counts @ mixture.sharp_errors[taken] ** 2
                 loss = penalised_error(both, mixture.ridge) - before
                 gate = self.layout.gate(sign * direction, sign * cut.value)
-                yield Division(cut.gain - loss, self.number, gate)
+                yield Division(float(cut.gain - loss), self.number, gate)
 
     def _by_column(self, y: Floats) -> Iterator[tuple[Floats, bool]]:
         """Yield directions, and whether the high side may pass, which the primary's may not."""

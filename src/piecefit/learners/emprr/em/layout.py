@@ -91,7 +91,7 @@ class Layout:
         positions = self.positions[name]
         yield from map(self.axis, positions)
         if len(positions) > 2:
-            terms = self.matrix[np.ix_(index, positions)]
+            terms = self.matrix[:, positions][index]
             members = (terms > 0) * weights[:, None]
             means = (y - np.average(y, weights=weights)) @ members / (members.sum(axis=0) + 1)
             if spread := (terms @ means).std():

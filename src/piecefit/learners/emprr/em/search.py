@@ -23,7 +23,7 @@ LEAST_ROWS = 5
 _LEAST_STEPS, _ROUGH_STEPS, _FINE_STEPS = 5, 8, 40
 # EM stops once a step gains less than this many nats per row.
 _ROUGH, _FINE = 2e-3, 1e-4
-_TRIES = 3
+_TRIES = 6
 # Once a boundary's terms are chosen, its penalty only has to keep it finite.
 _RELAXATION = 0.01
 _REFITS_OF_A_PRUNED_GATE = 8
