@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from piecefit.fitting.tidy import tidy
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
+from piecefit.model.prediction import first_match
 from piecefit.model.regions import Region, contains
 from piecefit.model.rows import Rows
 
@@ -19,14 +21,14 @@ BOUND_MARGIN = 0.1
 
 
 def assemble(training: TrainingSet, pieces: Sequence[Piece], *, bounded: bool) -> Model:
-    """Finish first-match pieces: drop empty ones, tidy boundaries, and measure each piece."""
+    """Finish first-match pieces: drop needless ones, tidy boundaries, and measure each piece."""
     finished = []
     remaining = training
-    for piece in pieces:
+    for number, piece in enumerate(pieces):
         inside = contains(piece.region, remaining.rows)
-        if not inside.any():
-            continue
         own = remaining.take(np.flatnonzero(inside))
+        if _is_needless(piece, own.rows, pieces[number + 1 :]):
+            continue
         region = () if inside.all() else _tidy_region(piece.region, remaining.rows)
         piece = replace(piece, region=region)
         if bounded and _can_stray(piece, training):
@@ -38,7 +40,17 @@ def assemble(training: TrainingSet, pieces: Sequence[Piece], *, bounded: bool) -
     return Model(training.schema, tuple(finished))
 
 
+def _is_needless(piece: Piece, own: Rows, later: Sequence[Piece]) -> bool:
+    """Whether each of its rows, if it has any, would get the same equation from a later piece."""
+    same = [(other.function, other.bounds) == (piece.function, piece.bounds) for other in later]
+    if not any(same):
+        return not len(own)
+    taken = first_match((other.region for other in later), own)
+    return sum(len(index) for index in compress(taken, same)) == len(own)
+
+
 def output_bounds(y: Floats) -> tuple[float, float]:
+    """Zero is not special here, or shifting the target would change predictions."""
     low, high = float(y.min()), float(y.max())
     margin = BOUND_MARGIN * (high - low)
     return low - margin, high + margin
@@ -57,6 +69,12 @@ def _tidy_region(region: Region, rows: Rows) -> Region:
         deciding = rows.take(np.flatnonzero(contains(kept + region[position + 1 :], rows)))
         if not condition.holds(deciding).all():
             kept += (tidy(condition, deciding),)
+    # Tidying one condition can shut out the only rows that an earlier one decided.
+    size = contains(kept, rows).sum()
+    for condition in kept[:-1]:
+        others = tuple(other for other in kept if other is not condition)
+        if contains(others, rows).sum() == size:
+            kept = others
     return kept
 
 

@@ -1,10 +1,12 @@
 """What every estimator shares: checked input, a fitted `Model`, and scikit-learn's protocol."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
@@ -32,6 +34,10 @@ class Estimator(RegressorMixin, BaseEstimator):
         """Fit `model_` to an array or data frame. A weight counts copies of its row."""
         learn = self._learner()
         extrapolation = options.choice("extrapolation", self.extrapolation, ("clip", "linear"))
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            # scikit-learn's checks ask for these words.
+            message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
         # BLAS rounds differently with more threads, and these products are too small to gain.
         with _THREADS.limit(limits=1, user_api="blas"):
             training = training_set(

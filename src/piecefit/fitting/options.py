@@ -29,16 +29,20 @@ def whole(name: str, value: Any, least: int, other: str = "") -> int:
 
 
 def number(name: str, value: Any, least: float, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+    if not _is_number(value) or not least <= value <= most:
         raise OptionError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")
     return float(value)
 
 
 def numbers(name: str, value: Any) -> tuple[float, ...]:
     items = np.atleast_1d(np.asarray(value, dtype=object)).tolist()
-    if not items or not all(isinstance(v, Real) and np.isfinite(float(v)) for v in items):
+    if not items or not all(_is_number(v) and abs(v) < np.inf for v in items):
         raise OptionError(f"{name} must be a list of numbers, not {value!r}.")
     return tuple(map(float, items))
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def seed(random_state: Any) -> int:

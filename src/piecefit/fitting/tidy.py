@@ -90,7 +90,7 @@ def _tests_of_one_column(boundary: HalfSpace, rows: Rows) -> Iterator[Condition]
         match term.factors:
             case (Indicator(Missing()),):
                 yield from (Missing(column.name), Missing(column.name, negated=True))
-            case (Value(_, centre),):
+            case (Value(_, centre),) if term.coefficient:
                 value = boundary.value / term.coefficient + centre
                 op = boundary.op if term.coefficient > 0 else boundary.negation().op
                 for missing in (None, True, False):

@@ -3,20 +3,32 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from piecefit.arrays import Ints
+from piecefit.arrays import Floats, Ints
 
 _TOLERANCE = 1e-6
 
 
 def first_best(scores: ArrayLike) -> int:
     """Return the index of the first score that is the highest, up to rounding."""
-    values = np.asarray(scores, dtype=float)
+    values = _comparable(scores)
     best = values.max()
-    return int(np.argmax(values >= best - _TOLERANCE * abs(best)))
+    slack = _TOLERANCE * abs(best) if np.isfinite(best) else 0
+    return int(np.argmax(values >= best - slack))
 
 
 def best_few(scores: ArrayLike, count: int) -> Ints:
     """Return the indices of the highest scores, in their original order."""
+    values = _comparable(scores)
+    if not 0 < count < len(values):
+        return np.arange(len(values))[:count]
+    last = np.sort(values)[-count]
+    slack = _TOLERANCE * np.abs(values[np.isfinite(values)]).max(initial=0)
+    # The scores that tie with the last one to qualify are taken in their original order.
+    rank = np.where(values > last + slack, 0, np.where(values >= last - slack, 1, 2))
+    return np.sort(np.argsort(rank, kind="stable")[:count])
+
+
+def _comparable(scores: ArrayLike) -> Floats:
+    """An undefined score loses to any other."""
     values = np.asarray(scores, dtype=float)
-    step = _TOLERANCE * (np.abs(values).max(initial=0) or 1)
-    return np.sort(np.argsort(-np.round(values / step), kind="stable")[:count])
+    return np.where(np.isnan(values), -np.inf, values)

@@ -95,10 +95,13 @@ def _vector(values: Any, role: str, n_rows: int) -> tuple[str, Floats]:
         name = native.name if isinstance(native.name, str) and native.name else role
         cells = series_cells(name, native)
     else:
-        array = np.asarray(values)
+        try:
+            array = np.asanyarray(values)  # A masked array must keep its mask.
+        except ValueError:  # Rows of different lengths.
+            array = np.empty((0, 0))
         if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
             raise DataError(f"{role} should be a 1d array, with one number for each row.")
-        cells = Cells(role, Frame(np.reshape(values, (-1, 1))).cells(0).values)
+        cells = Cells(role, Frame(array.reshape(-1, 1)).cells(0).values)
     if len(cells.values) != n_rows:
         raise DataError(f"X has {n_rows} rows, but {role} has {len(cells.values)}.")
     return cells.name, cells.numbers()

@@ -1,0 +1,56 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import piecefit
+
+KERNEL = """
+import numpy as np
+from piecefit.fitting.compiled import kernel
+
+@kernel
+def double(x):
+    return 2 * x
+
+print(double(21), len(double.signatures))
+"""
+
+FIT = """
+import piecefit
+x = np.arange(60.0).reshape(-1, 1)
+print(len(piecefit.EMPRRegressor(2).fit(x, abs(x[:, 0] - 30)).model_.pieces), piecefit.__file__)
+"""
+
+
+def run(folder, source, **variables):
+    (folder / "script.py").write_text(source)
+    inherited = {name: value for name, value in os.environ.items() if "NUMBA" not in name}
+    done = subprocess.run(
+        [sys.executable, "script.py"],
+        cwd=folder,
+        env=inherited | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return [line.split(maxsplit=1) for line in done.stdout.splitlines()]
+
+
+def test_a_kernel_is_compiled_and_cached(tmp_path):
+    assert run(tmp_path, KERNEL) == [["42", "1"]]
+    assert list(tmp_path.glob("__pycache__/script.double*.nbi"))
+
+
+def test_the_package_fits_where_no_cache_folder_is_writable(tmp_path):
+    package = tmp_path.resolve() / "piecefit"
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(piecefit.__file__).parent, package, ignore=ignore)
+    # A file in a folder's place stops even the superuser, whom permissions would not.
+    for folder in [tmp_path, *(path.parent for path in package.rglob("__init__.py"))]:
+        (folder / "__pycache__").touch()
+    blocked = str(tmp_path / "__pycache__")
+    lines = run(tmp_path, KERNEL + FIT, HOME=blocked, XDG_CACHE_HOME=blocked)
+    assert lines == [["42", "1"], ["2", str(package / "__init__.py")]]
+    assert not list(tmp_path.rglob("*.nbi"))

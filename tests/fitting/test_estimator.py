@@ -1,0 +1,51 @@
+import pandas as pd
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from piecefit.fitting.assembly import assemble
+from piecefit.fitting.estimator import Estimator
+from piecefit.model.pieces import Piece
+from tests.model.examples import constant
+
+X, Y = [[1.0], [2.0]], [1.0, 100.0]
+
+
+class Mean(Estimator):
+    def __init__(self, during=lambda: None, extrapolation="clip", log_target=False):
+        self.during, self.extrapolation, self.log_target = during, extrapolation, log_target
+
+    def _learner(self):
+        def learn(training):
+            self.during()
+            return assemble(training, [Piece((), constant(training.y.mean()))], bounded=True)
+
+        return learn
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_a_log_target_predicts_in_its_own_units():
+    assert Mean(log_target=True).fit(X, Y).predict(X) == pytest.approx([10, 10])
+
+
+def test_feature_names_follow_the_latest_fit():
+    estimator = Mean().fit(pd.DataFrame(X, columns=["a"]), Y)
+    assert (estimator.n_features_in_, list(estimator.feature_names_in_)) == (1, ["a"])
+    assert not hasattr(estimator.fit(X, Y), "feature_names_in_")
+
+
+def test_a_failed_fit_gives_the_threads_back():
+    with threadpool_limits(2):
+        before = blas_threads()
+        with pytest.raises(ZeroDivisionError):
+            Mean(lambda: 1 / 0).fit(X, Y)
+        assert blas_threads() == before
+
+
+def test_a_fit_uses_one_blas_thread():
+    seen = set()
+    with threadpool_limits(2):
+        Mean(lambda: seen.update(blas_threads())).fit(X, Y)
+    assert seen <= {1}
