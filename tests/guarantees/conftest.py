@@ -1,0 +1,40 @@
+"""The guarantees that every estimator gives. An estimator joins with one line in `SUBJECTS`."""
+
+import pytest
+
+from piecefit import EMPRRegressor
+from tests.guarantees.subject import Subject
+from tests.guarantees.tables import TABLES
+
+THESIS_UNITS = "The published algorithm measures distance to a boundary in the data's own units."
+
+SUBJECTS = [
+    Subject("emprr", EMPRRegressor(max_regimes=3), limit=lambda n: {"max_regimes": n}),
+    Subject("emprr-3", EMPRRegressor(n_regimes=3), limit=lambda n: {"n_regimes": n}),
+    Subject(
+        "emprr-thesis",
+        EMPRRegressor(solver="thesis", scales=[1.0], max_iter=3),
+        limit=lambda n: {"n_regimes": n},
+        unsupported=[{"k": 1.0}, {"n_regimes": 2, "functions": ["linear"] * 3}],
+        exempt={"test_units": THESIS_UNITS},
+    ),
+]
+
+
+@pytest.fixture(scope="session")
+def subjects():
+    return SUBJECTS
+
+
+@pytest.fixture(params=SUBJECTS, ids=lambda subject: subject.name)
+def subject(request):
+    for name in (request.path.stem, request.node.originalname):
+        if reason := request.param.exempt.get(name):
+            pytest.skip(reason)
+    return request.param
+
+
+@pytest.fixture(params=TABLES)
+def table(request):
+    """A function that returns fresh inputs and a target."""
+    return TABLES[request.param]
