@@ -62,4 +62,4 @@ def _ridge_errors(sums: Floats, ridge: float) -> Floats:
 
 def spaced(index: Ints, limit: int = 4000) -> Ints:
     """Thin rows evenly. A training set is sorted by its target, so this stratifies them."""
-    return index[:: -(-len(index) // limit)]
+    return index[:: -(-len(index) // limit) or 1]

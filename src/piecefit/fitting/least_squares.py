@@ -128,7 +128,8 @@ def survivors(estimates: Floats, inverse: Floats, least_gain: float) -> Bools:
     while kept.any():
         index = np.flatnonzero(kept)[::-1]  # Of two equal columns, the later goes.
         gains = estimates[index] ** 2 / np.maximum(inverse.diagonal()[index], 1e-300)
-        weakest = first_best(-gains)
+        # Equal columns under the least ridge leave their gains only a few exact digits.
+        weakest = first_best(-gains, tolerance=1e-3)
         if gains[weakest] >= least_gain:
             break
         dropped = index[weakest]

@@ -8,11 +8,11 @@ from piecefit.arrays import Floats, Ints
 _TOLERANCE = 1e-6
 
 
-def first_best(scores: ArrayLike) -> int:
+def first_best(scores: ArrayLike, tolerance: float = _TOLERANCE) -> int:
     """Return the index of the first score that is the highest, up to rounding."""
     values = _comparable(scores)
     best = values.max()
-    slack = _TOLERANCE * abs(best) if np.isfinite(best) else 0
+    slack = tolerance * abs(best) if np.isfinite(best) else 0
     return int(np.argmax(values >= best - slack))
 
 
