@@ -74,3 +74,9 @@ def test_the_error_is_of_clipped_predictions_in_the_targets_units():
     training = training_set([[0], [99]], [1, 1024], log_target=True)
     (piece,) = assemble(training, [Piece((), Sum((term(1, "x0"),)))], bounded=True).pieces
     assert piece.error == pytest.approx((2048 - 1024) / np.sqrt(2))
+
+
+def test_boundaries_can_be_left_as_they_were_fitted():
+    pieces = [Piece((below("x", 14.987),), constant(5)), Piece((below("x", 99),), LINE)]
+    model = assemble(TRAINING, pieces, bounded=True, tidied=False)
+    assert [piece.region for piece in model.pieces] == [pieces[0].region, ()]

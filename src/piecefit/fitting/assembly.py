@@ -20,8 +20,14 @@ from piecefit.model.rows import Rows
 BOUND_MARGIN = 0.1
 
 
-def assemble(training: TrainingSet, pieces: Sequence[Piece], *, bounded: bool) -> Model:
-    """Finish first-match pieces: drop needless ones, tidy boundaries, and measure each piece."""
+def assemble(
+    training: TrainingSet, pieces: Sequence[Piece], *, bounded: bool, tidied: bool = True
+) -> Model:
+    """Finish first-match pieces: drop needless ones, tidy boundaries, and measure each piece.
+
+    A model that held-out rows will judge must not be `tidied`: which numbers are short depends
+    on the units, and so would the rows' sides and the choice of size.
+    """
     finished = []
     remaining = training
     for number, piece in enumerate(pieces):
@@ -29,8 +35,10 @@ def assemble(training: TrainingSet, pieces: Sequence[Piece], *, bounded: bool) -
         own = remaining.take(np.flatnonzero(inside))
         if _is_needless(piece, own.rows, pieces[number + 1 :]):
             continue
-        region = () if inside.all() else _tidy_region(piece.region, remaining.rows)
-        piece = replace(piece, region=region)
+        if inside.all():
+            piece = replace(piece, region=())
+        elif tidied:
+            piece = replace(piece, region=_tidy_region(piece.region, remaining.rows))
         if bounded and _can_stray(piece, training):
             piece = replace(piece, bounds=output_bounds(own.y))
         finished.append(_measured(piece, own))

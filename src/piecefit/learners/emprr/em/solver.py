@@ -32,7 +32,8 @@ def fit_em(training: TrainingSet, problem: Problem, max_regimes: int, seed: int)
     def path(kept: TrainingSet) -> Candidates:
         search = Search(kept, problem)
         for mixture in islice(search.grown(search.spaces[0]), max_regimes):
-            yield assemble(kept, sharp_pieces(mixture, search.layout, search.data), bounded=True)
+            pieces = sharp_pieces(mixture, search.layout, search.data)
+            yield assemble(kept, pieces, bounded=True, tidied=False)
 
     size, error = problem.n_regimes, None
     if size is None:
