@@ -65,6 +65,8 @@ class EMPRRegressor(Estimator):
         The fitted model. Print it to read it.
     primary_ : str
         The name of the primary attribute.
+    n_iter_ : int
+        The EM steps of the last search, or the thesis solver's rounds, over all runs.
     """
 
     def __init__(
@@ -116,7 +118,7 @@ class EMPRRegressor(Estimator):
                 logger.info("Trying %r as the primary attribute", problem.primary)
             solutions.append(_solve(training, problem, settings))
         best = solutions[first_best([-_error(solution) for solution in solutions])]
-        self.primary_ = best.primary
+        self.primary_, self.n_iter_ = best.primary, best.n_iter
         if (found := len(best.model.pieces)) < (settings.n_regimes or 0):
             logger.warning("Only %d of the %d regimes kept any rows.", found, settings.n_regimes)
         return best.model
@@ -133,10 +135,10 @@ def _solve(training: TrainingSet, problem: Problem, settings: Settings) -> Solut
     )
     limit: dict[str, Any] = {"max_iter": problem.max_iter} if problem.max_iter else {}
     chosen = ThesisSettings(**settings.thesis, **limit)
-    pieces = fit_thesis(
+    pieces, n_rounds = fit_thesis(
         training, primary, linear_features(training, others), families, cuts, chosen
     )
-    return Solution(assemble(training, pieces, bounded=True), primary)
+    return Solution(assemble(training, pieces, bounded=True), primary, n_rounds)
 
 
 def _error(solution: Solution) -> float:

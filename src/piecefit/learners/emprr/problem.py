@@ -15,6 +15,7 @@ from piecefit.learners.emprr.families import Family, family
 from piecefit.learners.emprr.settings import CORRELATIONS, Settings
 from piecefit.learners.emprr.starts import equal_count, equal_width
 from piecefit.model.model import Model
+from piecefit.model.names import match_names
 from piecefit.model.schema import Schema
 
 
@@ -37,6 +38,7 @@ class Solution:
 
     model: Model
     primary: str
+    n_iter: int
     error: float | None = None
 
 
@@ -67,8 +69,8 @@ def _primaries(training: TrainingSet, used: list[str], settings: Settings) -> li
         primary = _named(settings.primary, schema)
         if needs_order and schema[primary].kind == "category":
             raise OptionError(
-                f"The primary attribute {primary!r} is a category, which only solver='em' "
-                "without a start can use."
+                f"The primary attribute {primary!r} is a category, which only `solver='em'` "
+                "without `start` can use."
             )
         if len(training) > 1 and settings.n_regimes != 1 and not _varies(training, primary):
             raise OptionError(f"The primary attribute {primary!r} has the same value in every row.")
@@ -77,7 +79,7 @@ def _primaries(training: TrainingSet, used: list[str], settings: Settings) -> li
     if not usable:
         raise OptionError(
             "The primary attribute must be a number or a date, and there are only categories. "
-            "Use solver='em' without a start."
+            "Use `solver='em'` without `start`."
         )
     varying = [name for name in usable if _varies(training, name)] or usable[:1]
     candidates = [name for name in varying if name in used] or varying
@@ -92,12 +94,13 @@ def _primaries(training: TrainingSet, used: list[str], settings: Settings) -> li
 
 def _named(primary: str | int, schema: Schema) -> str:
     if isinstance(primary, str):
-        if primary not in schema:
-            hint = suggest(primary, [column.name for column in schema.columns])
+        names = [column.name for column in schema.columns]
+        if not (found := match_names([primary], names)):
+            hint = suggest(primary, names)
             raise OptionError(f"There is no input {primary!r} to be the primary attribute. {hint}")
-        return primary
+        return found[primary]
     if primary >= len(schema.inputs):
-        raise OptionError(f"primary={primary} is past the last input, {len(schema.inputs) - 1}.")
+        raise OptionError(f"`primary={primary}` is past the last input, {len(schema.inputs) - 1}.")
     return schema.inputs[primary].name
 
 

@@ -27,7 +27,7 @@ def fit(X, y, functions=("linear",) * 3, *, cuts=None, weights=None, tilt=True, 
     names = [column.name for column in training.schema.columns]
     if cuts is None:
         cuts = equal_count(training.rows.filled(names[0]), training.weights, len(functions))
-    pieces = fit_thesis(
+    pieces, _ = fit_thesis(
         training,
         names[0],
         linear_features(training, names[1:] if tilt else []),

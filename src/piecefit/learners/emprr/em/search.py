@@ -35,6 +35,7 @@ class Search:
     def __init__(self, training: TrainingSet, problem: Problem, like: Layout | None = None) -> None:
         self.data = Scaled.of(training)
         self.max_iter = problem.max_iter or _FINE_STEPS
+        self.n_steps = 0
         self.least_rows = max(1, min(LEAST_ROWS, len(training) // (2 * (problem.n_regimes or 1))))
         linear = tuple(linear_features(training, problem.names))
         self.linear = Polynomials(self.data, linear)
@@ -102,6 +103,7 @@ class Search:
         fed = mixture = mixture.floored()
         for number in range(1, steps + 1):
             before, mixture = mixture.objective, mixture.step()
+            self.n_steps += 1
             if not self._is_starved(mixture):
                 fed = mixture
             gain = (before - mixture.objective) / len(mixture.weights)

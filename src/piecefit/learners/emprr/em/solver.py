@@ -46,7 +46,8 @@ def fit_em(training: TrainingSet, problem: Problem, max_regimes: int, seed: int)
         search = Search(larger, problem, like=search.layout)
         mixture = _behind(search, mixture.gates)
     pieces = sharp_pieces(search.polished(mixture), search.layout, Scaled.of(training))
-    return Solution(assemble(training, pieces, bounded=True), search.layout.primary, error)
+    model = assemble(training, pieces, bounded=True)
+    return Solution(model, search.layout.primary, search.n_steps, error)
 
 
 def _best(mixtures: list[Mixture]) -> Mixture:

@@ -41,8 +41,8 @@ def fit_thesis(
     families: Sequence[Family],
     cuts: Floats,
     settings: ThesisSettings,
-) -> list[Piece]:
-    """Return the first-match pieces of least training error, over all scales and rounds.
+) -> tuple[list[Piece], int]:
+    """Return the first-match pieces of least training error, and the rounds over all scales.
 
     `cuts` are the first boundaries, and `secondary` the terms that may tilt them. There is one
     family more than there are cuts. A regime that the cuts leave empty is dropped.
@@ -53,16 +53,18 @@ def fit_thesis(
     search = _Search(training, boundaries, [families[regime] for regime in occupied], settings)
     best = start = search.first(beta[occupied[:-1]])
     negligible = INFINITESIMAL * weighted.spread(training.y, training.weights)
+    n_rounds = 1
     for scale in settings.scales:
         if len(occupied) == 1 or best.rmse <= negligible:
             break
         for fit in search.rounds(start, scale):
+            n_rounds += 1
             if fit.rmse < best.rmse - negligible:
                 best = fit
             if best.rmse <= negligible:
                 break
         _log.info("S = %g: best training RMSE so far %.4g", scale, best.rmse)
-    return search.pieces(best)
+    return search.pieces(best), n_rounds
 
 
 @dataclass(frozen=True)
