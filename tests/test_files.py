@@ -1,3 +1,4 @@
+import errno
 import os
 import stat
 
@@ -49,8 +50,9 @@ def test_a_read_only_file_is_kept(old):
     old.chmod(0o444)
     if os.access(old, os.W_OK):
         pytest.skip("this user may write to any file")
-    with pytest.raises(PermissionError), replacing(old):
+    with pytest.raises(PermissionError) as caught, replacing(old):
         pass
+    assert caught.value.filename == str(old)
     assert old.read_text() == "old"
 
 
@@ -74,3 +76,20 @@ def test_a_pipe_is_written_to(tmp_path):
             stream.write("new")
         assert reader.read() == "new"
     assert pipe.is_fifo()
+
+
+@posix_only
+def test_a_failed_write_to_a_pipe_names_it(tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    with pytest.raises(BrokenPipeError) as caught, replacing(pipe) as stream:
+        os.close(reader)
+        stream.write("new")
+    assert caught.value.filename == str(pipe)
+
+
+def test_a_full_disk_names_the_path(old):
+    with pytest.raises(OSError) as caught, replacing(old):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert (caught.value.errno, caught.value.filename) == (errno.ENOSPC, str(old))
