@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from piecefit.model import spelling
-from piecefit.model.conditions import CategorySet
-from piecefit.model.functions import Indicator, Sum
+from piecefit.model.conditions import CategorySet, Missing
+from piecefit.model.functions import Indicator, Sum, Term, Value
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
+from piecefit.model.prediction import departures
 from piecefit.model.schema import Column, Schema, Target
 from piecefit.model.text import describe
 from tests.model.examples import MODELS, SCHEMA, below, constant, example_rows, term
@@ -126,3 +127,33 @@ def test_exact_numbers_read_back(value):
 def test_directed_rounding_stays_on_its_side(value, margin):
     low, high = sorted((value, value + margin))
     assert low <= spelling.shortened_towards(value, margin) <= high
+
+
+@pytest.mark.parametrize(
+    ("fill", "bounds", "cut", "shown"),
+    [
+        (71.26940847157668, (40, 170), 50, "71.2694"),
+        (1.2345678912, (0, 1e9), 50, "1.23457"),
+        (1700000012.3456789, (1.7e9, 1.7e9 + 100), 1.7e9, "1700000012.346"),
+        (1.9999999999, (0, 9), 2, "1.9999999999"),
+    ],
+)
+def test_a_fill_is_rounded_but_stays_on_its_side_of_a_threshold(fill, bounds, cut, shown):
+    pieces = (Piece((below("x", cut),), constant(1)), Piece((), constant(2)))
+    model = Model(Schema((Column("x", fill=fill, bounds=bounds),)), pieces)
+    assert str(model).endswith(f"counts as: x {shown}")
+    assert describe(model, exact=True).endswith(f"counts as: x {fill!r}")
+
+
+def test_a_column_tested_only_for_gaps_has_no_range_to_keep():
+    pieces = (Piece((Missing("x"),), constant(1)), Piece((), constant(2)))
+    model = Model(Schema((Column("x", bounds=(0, 9)),)), pieces)
+    assert "training range" not in str(model)
+    assert departures(model, [[99.0]]).clipped == 0
+
+
+def test_a_constant_of_zero_is_printed_only_alone():
+    schema = Schema((Column("x"),))
+    line = Sum((term(0.0), Term(-2.0, (Value("x"),))))
+    assert "y = -2*x\n" in str(Model(schema, (Piece((), line),)))
+    assert str(Model(schema, (Piece((), constant(0.0)),))).endswith("y = 0")

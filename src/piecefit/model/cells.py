@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import CellTypeError, DataError
+from piecefit.model.names import composed
 from piecefit.model.schema import Column
 
 NUMBER_PATTERN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -63,14 +64,14 @@ def to_label(value: object) -> str:
     """Return a cell as a level. A whole number reads the same whether it is 4 or 4.0."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return str(value).strip()
+    return composed(str(value).strip())
 
 
 def _spelling_key(label: str) -> object:
     """Return a key shared by programs' spellings of one value: 4.0 and 4, TRUE and True."""
     if re.fullmatch(NUMBER_PATTERN, label) and len(label) < 20 and not re.match(r"0[0-9]", label):
         return Decimal(label)
-    return label.lower() if label.lower() in ("true", "false") else label
+    return label.lower() if label.lower() in ("true", "false") else composed(label)
 
 
 def durations_error(name: str) -> DataError:
@@ -141,7 +142,7 @@ class Cells:
             respelled[key] = -1 if key in respelled else position  # Never guess between two.
 
         def code(value: object) -> float:
-            label = to_label(value)
+            label = value if isinstance(value, str) and value in column.codes else to_label(value)
             if label in column.codes:
                 return column.codes[label]
             return respelled.get(_spelling_key(label), -1)

@@ -5,19 +5,23 @@ piece. Learners choose short values for them instead.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from piecefit.arrays import Floats
+from piecefit.model.conditions import Threshold
 from piecefit.model.functions import Factor, Formula, Function, Indicator, Sum, Value
 from piecefit.model.pieces import Piece
+from piecefit.model.regions import Condition
 from piecefit.model.rows import Rows
-from piecefit.model.schema import Schema
+from piecefit.model.schema import Column, Schema
 from piecefit.model.spelling import shortened
 
 # Half of the 0.1% of the target's spread that printed equations promise.
 _TOLERANCE = 5e-4
+_FILL_TOLERANCE = 5e-6
 
 
 def rounded_piece(piece: Piece, schema: Schema, n_added: int) -> Piece:
@@ -30,6 +34,16 @@ def rounded_piece(piece: Piece, schema: Schema, n_added: int) -> Piece:
         shortened(piece.bounds[1], tolerance),
     )
     return replace(piece, function=_rounded(piece.function, schema, tolerance), bounds=bounds)
+
+
+def rounded_fill(column: Column, conditions: Iterable[Condition]) -> float:
+    """Round a fill value to about six digits, unless that would take it across a threshold."""
+    if column.kind != "number" or not column.bounds:
+        return column.fill
+    low, high = column.bounds
+    short = shortened(column.fill, _FILL_TOLERANCE * min(high - low, abs(column.fill)))
+    cuts = [c.value for c in conditions if isinstance(c, Threshold) and c.column == column.name]
+    return short if all((short < cut) == (column.fill < cut) for cut in cuts) else column.fill
 
 
 def _rounded(function: Function, schema: Schema, tolerance: float) -> Function:

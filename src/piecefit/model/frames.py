@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from piecefit.arrays import Floats
 from piecefit.errors import DataError, suggest
 from piecefit.model.cells import Cells, durations_error
+from piecefit.model.names import match_names
 from piecefit.model.schema import Schema
 
 
@@ -43,7 +44,8 @@ class Frame:
         """Read some of a schema's inputs: by name if both sides have names, else by position."""
         names = [column.name for column in schema.inputs]
         if self.named and matches_by_name(schema, self.names):
-            names = self.names
+            own = match_names(self.names, names)
+            names = [own.get(name, name) for name in self.names]
         elif len(self.names) != len(names):
             raise DataError(
                 f"X has {len(self.names)} features, but piecefit is expecting {len(names)} "

@@ -88,6 +88,8 @@ def function_words(function: Function, schema: Schema, *, exact: bool = False) -
 def sum_words(terms: Iterable[Term], schema: Schema, *, exact: bool = False) -> list[str]:
     words: list[str] = []
     for term in terms:
+        if not term.coefficient and not term.factors:
+            continue
         parts = [spelling.exact(abs(term.coefficient))]
         if term.factors:
             product = product_text(term.factors, schema, exact=exact)

@@ -12,6 +12,7 @@ from piecefit.arrays import Bools, Floats, Ints
 from piecefit.model.frames import Frame
 from piecefit.model.regions import Region, contains, membership
 from piecefit.model.rows import Rows, chunks, unclipped
+from piecefit.model.text import valued_columns
 
 if TYPE_CHECKING:
     from piecefit.model.model import Model
@@ -82,10 +83,10 @@ def departures(model: Model, table: Any) -> Departures:
     frame, schema = Frame(table), model.schema
     inputs = frame.encode(schema, model.inputs)
     clipped = np.zeros(frame.n_rows, dtype=bool)
-    unseen = {}
+    unseen, valued = {}, valued_columns(model)
     for name in model.columns:
         values = unclipped(schema, inputs, name)
-        if limits := schema.limits(name):
+        if (limits := schema.limits(name)) and name in valued:
             clipped |= (values < limits[0]) | (values > limits[1])
         elif schema[name].kind == "category" and (values < 0).any():
             unseen[name] = int((values < 0).sum())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from piecefit.model import phrases, spelling
 from piecefit.model.conditions import CategorySet, Threshold
-from piecefit.model.digits import rounded_piece
+from piecefit.model.digits import rounded_fill, rounded_piece
 from piecefit.model.functions import Formula, Indicator, Term
 from piecefit.model.pieces import Piece
 from piecefit.model.regions import Condition
@@ -103,18 +103,19 @@ def _piece_lines(piece: Piece, model: Model, width: int, exact: bool) -> list[st
 def _notes(model: Model, exact: bool) -> Iterator[list[str]]:
     schema = model.schema
     columns = [schema[name] for name in model.columns]
+    valued = valued_columns(model)
     ranges = [
         f"{spelling.column_name(column)} {_range_text(limits, exact)}"
         for column in columns
-        if (limits := schema.limits(column.name))
+        if (limits := schema.limits(column.name)) and column.name in valued
     ]
     yield from _listing("Inputs are kept within their training range:", ranges)
     filled = _filled_columns(model)
-    fills = [
-        f"{spelling.column_name(column)} {spelling.value_of(column, column.fill)}"
-        for column in columns
-        if column.name in filled
-    ]
+    fills = []
+    for column in columns:
+        if column.name in filled:
+            fill = column.fill if exact else rounded_fill(column, _conditions(model))
+            fills.append(f"{spelling.column_name(column)} {spelling.value_of(column, fill)}")
     yield from _listing("In sums and comparisons, a missing value counts as:", fills)
     hints = []
     if any(isinstance(f, Indicator) for term in _terms(model) for f in term.factors):
@@ -158,6 +159,12 @@ def _conditions(model: Model) -> Iterator[Condition]:
         yield from piece.region
     for term in _terms(model):
         yield from (factor.test for factor in term.factors if isinstance(factor, Indicator))
+
+
+def valued_columns(model: Model) -> set[str]:
+    """Return the columns whose values matter, and not only whether they are missing."""
+    tests = [c for c in _conditions(model) if isinstance(c, Threshold | CategorySet)]
+    return _filled_columns(model) | {test.column for test in tests}
 
 
 def _filled_columns(model: Model) -> set[str]:
