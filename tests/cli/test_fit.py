@@ -1,4 +1,5 @@
 import json
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -97,3 +98,46 @@ def test_bad_data_name_the_files_own_row(refusal, table, text, options, message)
     Path("bad.csv").write_text(text)
     assert message in refusal("fit", "bad.csv", "-o", "m.json", *options.split())
     assert not Path("m.json").exists()
+
+
+@pytest.mark.parametrize(("first", "second"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_flags_and_other_files_may_use_another_normal_form(cli, first, second):
+    rows = [f"{n},{['thé', 'café'][n % 2]},1,{n + 50 * (n % 2)}\n" for n in range(40)]
+    for form in (first, second):
+        text = unicodedata.normalize(form, "âge,goût,unités,coût\n" + "".join(rows))
+        Path(f"{form}.csv").write_text(text, encoding="utf-8")
+    flags = "--target coût --categorical goût --weights unités --primary âge --n-regimes 1"
+    flags = unicodedata.normalize(second, flags).split()
+    done = cli("fit", f"{first}.csv", *flags, "--test", f"{second}.csv", "--json", "-o", "m.json")
+    assert json.loads(done.out)["rmse"]["test"]["model"] < 0.1
+    same, other = (cli("predict", "m.json", f"{form}.csv") for form in (first, second))
+    assert (other.status, other.out, other.err) == (0, same.out, same.err)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--n-regimes 0", "--n-regimes must be a whole number"),
+        ("--random-state -1", "--random-state must be a whole number"),
+        ("--extrapolation no", "--extrapolation cannot be 'no'."),
+        ("--solver `start`", "--solver cannot be '`start`'."),
+        ("--k 2", "--k applies only to --solver thesis."),
+        ("--solver thesis --k 2", "--k applies only to --m-function weighted."),
+        ("--start equal-width", "--start equal-width needs --n-regimes,"),
+        ("--start 1,2", "The values in --start need --primary,"),
+        ("--start 1,2 --n-regimes 2", "--n-regimes gives 2 and --start gives 3."),
+        ("--primary x --primary-by each", "Give --primary or --primary-by, not both."),
+        ("--functions a*(x", "Cannot read the formula 'a*(x'."),
+        ("--functions constant,linear", "Repeat it for each regime."),
+        ("--functions a*x+b*z --drop z", "uses 'z', which --drop takes from the inputs."),
+        ("--functions a*x*w --weights w", "uses 'w', which --weights takes from the inputs."),
+        ("--cv 1", "--cv needs at least 2 folds"),
+    ],
+)
+def test_options_are_refused_as_flags_before_any_file_is_read(refusal, options, message):
+    assert message in refusal("fit", "absent.csv", *options.split())
+
+
+def test_a_refusal_that_needs_the_data_also_names_flags(refusal, table):
+    message = refusal("fit", "data.csv", "--solver", "thesis", "--primary", "shop")
+    assert "The primary attribute 'shop' is a category, which only --solver em without" in message

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from piecefit.model.functions import Sum, Term
+from piecefit.model.functions import Sum, Term, Value
+from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
+from piecefit.model.schema import Column, Schema
 
 
 @pytest.mark.parametrize(
@@ -73,3 +75,11 @@ def test_a_refusal_leaves_the_output_as_it_was(refusal, model, text, message):
 def test_an_input_is_never_overwritten(refusal, model, table, output):
     Path("link.csv").symlink_to("data.csv")
     assert "also an input" in refusal("predict", "model.json", "data.csv", "-o", output)
+
+
+def test_a_files_own_x1_is_not_the_x1_of_a_model_without_names(cli, model):
+    schema = Schema((Column("x0"), Column("x1")), named=False)
+    Model(schema, (Piece((), Sum((Term(1.0, (Value("x1"),)),))),)).save("model.json")
+    for text in ("x1,x2\n5,6\n", "x1,x0\n6,5\n", "x1\n6\n"):
+        Path("new.csv").write_text(text)
+        assert cli("predict", "model.json", "new.csv").out == "prediction\n6.0\n"

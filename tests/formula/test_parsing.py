@@ -87,8 +87,9 @@ def test_an_undefined_value_is_not_a_warning():
     [
         *((text, "brackets") for text in ["", "(a", "a +", "2x", "a b", "2(x)", "(a)(b)(c)"]),
         *((text, "brackets") for text in ["()", "exp()", "exp(*x)", "exp(**x)", "a//b", "1.2.3"]),
-        *((text, "not allowed") for text in ["y = a*x", "a.b", "x[0]", "a < b", "a % b", "'a'"]),
+        *((text, "not allowed") for text in ["a.b", "x[0]", "a < b", "a % b", "'a'"]),
         *((text, "not allowed") for text in ["log(x, 2)", "a; b", "`a", "lambda: 1", "a # b"]),
+        ("y = a*x", "only the part after the = sign"),
         ("a if b else c", "brackets"),
         ("a*x²", "'x²' is not allowed"),
         ("print(x)", "no function 'print'"),

@@ -8,10 +8,11 @@ from typing import Any
 
 from piecefit.cli import samples, terminal
 from piecefit.cli.methods import build_estimator
+from piecefit.cli.options import check_left_out, check_options, spelled_as_flags
 from piecefit.cli.outputs import check_output
 from piecefit.cli.predict import report_departures
 from piecefit.cli.samples import Sample
-from piecefit.errors import DataError
+from piecefit.errors import DataError, OptionError
 from piecefit.evaluation.baseline import LinearBaseline
 from piecefit.evaluation.folds import cross_validated_rmse, draw_folds
 from piecefit.evaluation.metrics import rmse
@@ -38,6 +39,11 @@ class Request:
 def run(request: Request, flags: Mapping[str, Any]) -> None:
     check_output(request.output, request.data, request.test)
     estimator = build_estimator(request.method, flags)
+    check_options(estimator)
+    check_left_out(estimator, "--drop", request.drop)
+    check_left_out(estimator, "--weights", [request.weights] if request.weights else [])
+    if request.cv is not None and request.cv < 2:
+        raise OptionError(f"--cv needs at least 2 folds, not {request.cv}.")
     fits = {"model": estimator, "linear": LinearBaseline(log_target=estimator.log_target)}
     training, test = _read(request)
     X, y, weights = training.X, training.y, training.weights
@@ -48,7 +54,7 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
         )
     folds = None if request.cv is None else draw_folds(X, y, request.cv)
 
-    with terminal.progress("Fitting"):
+    with terminal.progress("Fitting"), spelled_as_flags(flags):
         model = estimator.fit(X, y, sample_weight=weights).model_
         # Saved at once, so that nothing that follows can lose it.
         if request.output:
@@ -61,7 +67,7 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
 
     errors = {"training": _errors(fits, training)}
     if folds is not None:
-        with terminal.progress("Cross-validating"):
+        with terminal.progress("Cross-validating"), spelled_as_flags(flags):
             errors["cross_validated"] = {
                 role: cross_validated_rmse(fit, X, y, weights, folds) for role, fit in fits.items()
             }

@@ -1,5 +1,6 @@
 """The learners that `--method` names, and their options as flags spell them."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -40,12 +41,14 @@ def _start(text: str) -> str | list[float]:
     return text if text[:1].isalpha() else _numbers(text, "--start takes a rule's name, or")
 
 
-def _one_or_each(values: Sequence[str]) -> str | list[str]:
+def _functions(values: Sequence[str]) -> str | list[str]:
+    if any(re.fullmatch(r"[a-z-]+(, ?[a-z-]+)+", value) for value in values):
+        raise OptionError("--functions takes one function. Repeat it for each regime.")
     return values[0] if len(values) == 1 else list(values)
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "functions": _one_or_each,
+    "functions": _functions,
     "scales": lambda text: _numbers(text, "--scales takes"),
     "start": _start,
 }

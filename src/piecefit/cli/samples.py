@@ -14,11 +14,13 @@ from piecefit.cli import terminal
 from piecefit.errors import DataError, OptionError
 from piecefit.model import spelling
 from piecefit.model.schema import Column, Kind
-from piecefit.tables.reading import check_names, open_table, typed_frame
+from piecefit.model.text import wrap
+from piecefit.tables.reading import find_names, open_table, typed_frame
 from piecefit.tables.sources import Source
 
 _PLURALS = {"number": "numbers", "category": "categories", "date": "dates"}
 _MOST_NAMES_LISTED = 12
+_WIDTH = 100
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,22 @@ def read_training(
             f"{path} has only one column, {source.names[0]!r}. Cells must be separated by "
             "commas, semicolons, tabs or bars."
         )
-    roles = {"--target": [target], "--weights": [weights], "--drop": drop}
+
+    def found(name: str) -> str:
+        return find_names(source, [name])[name]
+
+    target, weights = (None if name is None else found(name) for name in (target, weights))
+    drop, categorical = list(map(found, drop)), list(map(found, categorical))
+    roles: dict[str, Sequence[str | None]] = {
+        "--target": [target],
+        "--weights": [weights],
+        "--drop": drop,
+    }
     claimed: dict[str, str] = {}
     for flag, names in (roles | {"--categorical": categorical}).items():
         for name in names:
             if name is not None and claimed.setdefault(name, flag) != flag:
                 raise OptionError(f"Column {name!r} is named by both {claimed[name]} and {flag}.")
-    check_names(source, claimed)
     inputs = [name for name in source.names if name not in (target, weights, *drop)]
     if target is None and inputs:
         target = inputs.pop()
@@ -78,13 +89,14 @@ def read_test(path: Path, training: Sample, weights: str | None) -> Sample:
     """Read a file with the training file's columns and kinds."""
     source, target = open_table(path), str(training.y.name)
     try:
-        check_names(source, [*training.kinds, target, *([weights] if weights else [])])
+        in_file = find_names(source, [*training.kinds, target, *([weights] if weights else [])])
         columns = {}
         for name, kind in training.kinds.items():
-            cells = source.cells(name, categorical=kind == "category")
+            cells = source.cells(in_file[name], categorical=kind == "category")
             cells.encode(Column(name, kind))  # A bad cell is better found before the fit.
             columns[name] = cells.values
-        return _usable_rows(source, pd.DataFrame(columns), target, weights)
+        weights = in_file[weights] if weights else None
+        return _usable_rows(source, pd.DataFrame(columns), in_file[target], weights)
     except DataError as error:
         raise DataError(f"Cannot test on {path}. {error}") from None
 
@@ -128,9 +140,10 @@ def report_columns(sample: Sample) -> None:
         if len(names) > len(listed):
             listed.append(f"and {len(names) - len(listed):,} more")
         if names:
-            terminal.notice(
-                f"  {len(names):,} {plural if names[1:] else kind}: {', '.join(listed)}"
-            )
+            title = f"  {len(names):,} {plural if names[1:] else kind}: "
+            words = [*(f"{item}," for item in listed[:-1]), listed[-1]]
+            for line in wrap(words, _WIDTH, title, rest="    "):
+                terminal.notice(line)
     for name, kind in sample.kinds.items():
         for doubt in _doubts(sample.X[name]) if kind == "category" else ():
             terminal.notice(f"Note: column {name!r} {doubt}")

@@ -45,11 +45,18 @@ def parse(text: str) -> Node:
     raise FormulaError(f"Cannot read the formula {text!r}. {cause}")
 
 
+def uses_pi(text: str) -> bool:
+    """Whether a formula spells out the constant, which its tree holds as a plain number."""
+    return any(token["name"] == "pi" for token in _TOKEN.finditer(text.rstrip()))
+
+
 def _with_placeholders(text: str) -> tuple[str, dict[str, Node]]:
     """Hide names and numbers from Python, to which `lambda` and `007` are errors."""
     atoms: dict[str, Node] = {}
     words = []
     for token in _TOKEN.finditer(text.rstrip()):
+        if token["other"] == "=":
+            raise FormulaError("Write only the part after the = sign.")
         # A superscript would pass for part of a name, and make a new parameter of a square.
         if token["other"] or (token["name"] and not token["name"].isidentifier()):
             raise FormulaError(

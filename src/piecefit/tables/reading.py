@@ -10,7 +10,9 @@ import pandas as pd
 
 from piecefit.errors import DataError, suggest
 from piecefit.model.cells import Cells, to_label
+from piecefit.model.frames import matches_by_name
 from piecefit.model.model import Model
+from piecefit.model.names import match_names
 from piecefit.tables.arff import ArffFile
 from piecefit.tables.delimited import DelimitedFile
 from piecefit.tables.kinds import kind_of
@@ -26,8 +28,7 @@ def read_table(path: str | os.PathLike[str], *, categorical: Collection[str] = (
     """
     source = open_table(path)
     declared = [categorical] if isinstance(categorical, str) else categorical
-    check_names(source, declared)
-    return typed_frame(source, source.names, declared)
+    return typed_frame(source, source.names, find_names(source, declared).values())
 
 
 def open_table(path: str | os.PathLike[str]) -> Source:
@@ -40,10 +41,13 @@ def open_table(path: str | os.PathLike[str]) -> Source:
         raise DataError(f"Cannot read {os.fspath(path)}. {error}") from None
 
 
-def check_names(source: Source, names: Iterable[str]) -> None:
+def find_names(source: Source, names: Collection[str]) -> dict[str, str]:
+    """Return the file's own spelling of each name, or refuse a name that it lacks."""
+    in_file = match_names(names, source.names)
     for name in names:
-        if name not in source.names:
+        if name not in in_file:
             raise DataError(f"There is no column {name!r}. {suggest(name, source.names)}")
+    return in_file
 
 
 def typed_frame(source: Source, names: Iterable[str], categorical: Collection[str]) -> pd.DataFrame:
@@ -55,16 +59,16 @@ def typed_frame(source: Source, names: Iterable[str], categorical: Collection[st
 def frame_for(model: Model, source: Source) -> pd.DataFrame:
     """Return the columns that a model needs, for it to read with its own kinds."""
     schema = model.schema
-    in_file = {name: name for name in model.inputs}
-    if not schema.named and not set(model.inputs) <= set(source.names):
+    in_file = match_names((column.name for column in schema.inputs), source.names)
+    if not matches_by_name(schema, source.names):
         if len(source.names) != len(schema.inputs):
             raise DataError(
                 f"The model was fitted without column names, so the file must hold exactly its "
                 f"{len(schema.inputs)} inputs in order, but it has {len(source.names)} columns."
             )
         in_file = {c.name: name for c, name in zip(schema.inputs, source.names, strict=True)}
-    if absent := [name for name in model.inputs if in_file[name] not in source.names]:
-        spare = [name for name in source.names if name not in schema]
+    if absent := [name for name in model.inputs if name not in in_file]:
+        spare = [name for name in source.names if name not in in_file.values()]
         hint = suggest(absent[0], spare)
         raise DataError(
             f"The file lacks a column that the model needs: {', '.join(map(repr, absent))}."

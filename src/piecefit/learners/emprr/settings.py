@@ -8,6 +8,7 @@ from typing import Any
 
 from piecefit.errors import OptionError
 from piecefit.fitting import options
+from piecefit.learners.emprr.families import check_function
 
 CORRELATIONS = ("pearson", "spearman", "kendall")
 THESIS_REGIMES = 3
@@ -39,16 +40,16 @@ class Settings:
         if n_regimes is None and solver == "thesis":
             n_regimes = THESIS_REGIMES
         if n_regimes is None and start:
-            raise OptionError(f"start={start!r} needs n_regimes, to know how many parts to make.")
+            raise OptionError(f"`start={start!r}` needs `n_regimes`, the number of parts to make.")
         primary, primary_by = given["primary"], given["primary_by"]
         if primary is not None and not isinstance(primary, str):
             primary = options.whole("primary", primary, least=0, other="a column's name")
         if primary_by is not None:
             options.choice("primary_by", primary_by, ("split", *CORRELATIONS, "each"))
             if primary is not None:
-                raise OptionError("Give primary or primary_by, not both.")
+                raise OptionError("Give `primary` or `primary_by`, not both.")
         if isinstance(start, tuple) and primary is None:
-            raise OptionError("The values in start need primary, the column that they belong to.")
+            raise OptionError("The values in `start` need `primary`, the column they belong to.")
         if given["filter_by"] is not None:
             options.choice("filter_by", given["filter_by"], CORRELATIONS)
         max_iter = given["max_iter"]
@@ -75,6 +76,8 @@ def _functions(value: Any) -> tuple[str, ...]:
         raise OptionError(
             f"functions must be a polynomial's name, a formula, or a list of these, not {value!r}."
         )
+    for function in listed:
+        check_function(function)
     return listed
 
 
@@ -85,7 +88,7 @@ def _start(value: Any) -> str | tuple[float, ...] | None:
         return options.choice("start", value, ("equal-count", "equal-width"))
     cuts = options.numbers("start", value)
     if list(cuts) != sorted(set(cuts)):
-        raise OptionError("The values in start must rise from each to the next.")
+        raise OptionError("The values in `start` must rise from each to the next.")
     return cuts
 
 
@@ -101,7 +104,7 @@ def _n_regimes(
     if isinstance(start, tuple):
         implied["start"] = len(start) + 1
     if len(set(implied.values())) > 1:
-        counts = " and ".join(f"{name} gives {count}" for name, count in implied.items())
+        counts = " and ".join(f"`{name}` gives {count}" for name, count in implied.items())
         raise OptionError(f"The options disagree on the number of regimes: {counts}.")
     return next(iter(implied.values()), None)
 
@@ -109,11 +112,11 @@ def _n_regimes(
 def _thesis_options(given: Mapping[str, Any]) -> dict[str, Any]:
     chosen = {name: given[name] for name in _THESIS_ONLY if given[name] is not None}
     if chosen and given["solver"] != "thesis":
-        raise OptionError(f"{next(iter(chosen))} applies only to solver='thesis'.")
+        raise OptionError(f"`{next(iter(chosen))}` applies only to `solver='thesis'`.")
     if "scales" in chosen:
         chosen["scales"] = options.numbers("scales", chosen["scales"])
         if not all(1e-12 <= scale <= 1e12 for scale in chosen["scales"]):
-            raise OptionError("Every value in scales must be between 1e-12 and 1e12.")
+            raise OptionError("Every value in `scales` must be between 1e-12 and 1e12.")
     if "m_function" in chosen:
         options.choice("m_function", chosen["m_function"], ("uniform", "weighted"))
     if "regression" in chosen:
@@ -121,5 +124,5 @@ def _thesis_options(given: Mapping[str, Any]) -> dict[str, Any]:
     if "k" in chosen:
         chosen["k"] = options.number("k", chosen["k"], least=0, most=10)
         if chosen.get("m_function") != "weighted":
-            raise OptionError("k applies only to m_function='weighted'.")
+            raise OptionError("`k` applies only to `m_function='weighted'`.")
     return chosen
