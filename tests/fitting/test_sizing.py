@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from piecefit.fitting.sizing import validated_size
+from piecefit.fitting.sizing import fitted_values, validated_size
 from piecefit.fitting.training import training_set
 from piecefit.model.functions import Formula, Sum
 from piecefit.model.model import Model
@@ -16,11 +16,11 @@ def line(n_rows=20, weights=None, log=False):
 
 
 def path_of(functions, made=None):
-    def path(training):
+    def path(training, held):
         for function in functions:
             if made is not None:
                 made.append(training)
-            yield Model(training.schema, (Piece((), function),))
+            yield fitted_values(Model(training.schema, (Piece((), function),)), held)
 
     return path
 
@@ -67,8 +67,8 @@ def test_the_score_is_between_the_weighted_rmse_and_mae():
 
 
 def test_a_fold_whose_path_ends_keeps_its_last_errors():
-    def path(kept):
-        return path_of(off_by(4, 1) if kept.y[0] == 0 else off_by(4))(kept)
+    def path(kept, held):
+        return path_of(off_by(4, 1) if kept.y[0] == 0 else off_by(4))(kept, held)
 
     assert validated_size(line(), path, seed=0) == (2, pytest.approx(np.sqrt(2 * 1.6)))
 

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any, get_args
+from typing import Any
 
 from piecefit.cli.methods import flag_of
 from piecefit.errors import OptionError
-from piecefit.fitting.options import choice
 from piecefit.formula.nodes import names_in
 from piecefit.formula.parsing import parse
 from piecefit.learners.emprr.families import POLYNOMIALS
 from piecefit.model.names import match_names
-from piecefit.model.schema import Extrapolation
 
 # An option's name opens a message, or stands in backticks. Quoted text is the user's own.
 _MENTION = re.compile(
@@ -25,8 +23,7 @@ _MENTION = re.compile(
 
 def check_options(estimator: Any) -> None:
     with spelled_as_flags(estimator.get_params()):
-        estimator._learner()
-        choice("extrapolation", estimator.extrapolation, get_args(Extrapolation))
+        estimator._checked_learner()
 
 
 def check_left_out(estimator: Any, flag: str, columns: Collection[str]) -> None:

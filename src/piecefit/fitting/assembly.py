@@ -10,6 +10,7 @@ from piecefit.arrays import Floats
 from piecefit.fitting import weighted
 from piecefit.fitting.tidy import tidy
 from piecefit.fitting.training import TrainingSet
+from piecefit.model.functions import Sum, Term
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
 from piecefit.model.prediction import first_match
@@ -40,7 +41,7 @@ def assemble(
         elif tidied:
             piece = replace(piece, region=_tidy_region(piece.region, remaining.rows))
         if bounded and _can_stray(piece, training):
-            piece = replace(piece, bounds=output_bounds(own.y))
+            piece = _bounded(piece, own.y)
         finished.append(_measured(piece, own))
         if inside.all():
             break
@@ -62,6 +63,13 @@ def output_bounds(y: Floats) -> tuple[float, float]:
     low, high = float(y.min()), float(y.max())
     margin = BOUND_MARGIN * (high - low)
     return low - margin, high + margin
+
+
+def _bounded(piece: Piece, y: Floats) -> Piece:
+    low, high = output_bounds(y)
+    if low == high and isinstance(piece.function, Sum):
+        return replace(piece, function=Sum((Term(low),)))
+    return replace(piece, bounds=(low, high))
 
 
 def _can_stray(piece: Piece, training: TrainingSet) -> bool:

@@ -30,10 +30,15 @@ class Estimator(RegressorMixin, BaseEstimator):
         """Check the options, and return the function that fits."""
         raise NotImplementedError
 
+    def _checked_learner(self) -> Callable[[TrainingSet], Model]:
+        """Check the options that all estimators share too. The command line calls this early."""
+        options.choice("extrapolation", self.extrapolation, ("clip", "linear"))
+        options.flag("log_target", self.log_target)
+        return self._learner()
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit `model_` to an array or data frame. A weight counts copies of its row."""
-        learn = self._learner()
-        extrapolation = options.choice("extrapolation", self.extrapolation, ("clip", "linear"))
+        learn = self._checked_learner()
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             # scikit-learn's checks ask for these words.
             message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
@@ -44,8 +49,8 @@ class Estimator(RegressorMixin, BaseEstimator):
                 X,
                 y,
                 sample_weight,
-                log_target=options.flag("log_target", self.log_target),
-                extrapolation=cast(Extrapolation, extrapolation),
+                log_target=bool(self.log_target),
+                extrapolation=cast(Extrapolation, self.extrapolation),
             )
             self.model_ = learn(training)
         return self

@@ -16,49 +16,48 @@ from piecefit.model.prediction import predict_rows
 
 logger = logging.getLogger("piecefit")
 
-# Models of size one, two and so on, each made only when it is asked for.
-Candidates: TypeAlias = Iterator[Model]
+# Fits the first set at size one, two and so on, and yields predictions of the second's `y`.
+Path: TypeAlias = Callable[[TrainingSet, TrainingSet], Iterator[Floats]]
 
 _N_FOLDS = 5
 _LEAST_ROWS = 10
 # Further folds are skipped once this many rows have been held out.
 _ENOUGH_ROWS = 2000
-_PATIENCE = 3
 _TOLERANCE = 0.005
+_WORST = 1e6
 
 
 def validated_size(
-    training: TrainingSet, path: Callable[[TrainingSet], Candidates], seed: int
+    training: TrainingSet, path: Path, seed: int, patience: int = 3
 ) -> tuple[int, float | None]:
     """Return the smallest size that predicts held-out rows about as well as any, and its error."""
     if len(training) < _LEAST_ROWS:
         return 1, None
     folds = training.folds(_N_FOLDS, seed)[: math.ceil(_ENOUGH_ROWS * _N_FOLDS / len(training))]
-    paths = [path(kept) for kept, _ in folds]
+    paths = [path(kept, held) for kept, held in folds]
     weights = np.concatenate([held.weights for _, held in folds])
     scale = training.schema.target.spread or 1.0
     errors = [np.zeros(0)] * len(folds)
     scores: list[float] = []
     chosen = 0
-    while len(scores) <= chosen + _PATIENCE and not (scores and scores[-1] < 1e-6):
+    while len(scores) <= chosen + patience and not (scores and scores[-1] < 1e-6):
         logger.info("Cross-validating size %d", len(scores) + 1)
-        models = [next(models, None) for models in paths]
-        if not any(models):
+        predictions = [next(sizes, None) for sizes in paths]
+        if all(predicted is None for predicted in predictions):
             break
-        for number, model in enumerate(models):
-            if model:
-                errors[number] = _errors(model, folds[number][1]) / scale
+        for number, predicted in enumerate(predictions):
+            if predicted is not None:
+                misses = (predicted - folds[number][1].y) / scale
+                errors[number] = np.nan_to_num(misses, nan=_WORST).clip(-_WORST, _WORST)
         scores.append(_score(np.concatenate(errors), weights))
         chosen = int(np.argmax(np.array(scores) <= min(scores) * (1 + _TOLERANCE)))
     return chosen + 1, scores[chosen]
 
 
-def _errors(model: Model, held: TrainingSet) -> Floats:
-    """Return errors on the scale that was fitted, which is the logarithm's if one was taken."""
+def fitted_values(model: Model, held: TrainingSet) -> Floats:
+    """Predict on the scale that was fitted, which is the logarithm's if one was taken."""
     schema = replace(model.schema, target=replace(model.schema.target, log=False))
-    errors = predict_rows(replace(model, schema=schema), held.rows) - held.y
-    worst = 1e6 * (schema.target.spread or 1.0)
-    return np.nan_to_num(errors, nan=worst).clip(-worst, worst)
+    return predict_rows(replace(model, schema=schema), held.rows)
 
 
 def _score(errors: Floats, weights: Floats) -> float:

@@ -12,10 +12,11 @@ from piecefit.arrays import Floats, Ints
 from piecefit.fitting.basis import Design, is_indicator, linear_features
 from piecefit.fitting.cuts import best_cut, spaced
 from piecefit.fitting.least_squares import Moments, ridge_fit
+from piecefit.fitting.overall import Scaled
 from piecefit.fitting.ties import best_few, first_best
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.emprr.em.gates import Gate
-from piecefit.learners.emprr.em.surfaces import Polynomials, Scaled
+from piecefit.learners.emprr.em.surfaces import Polynomials
 from piecefit.model.functions import Term
 from piecefit.model.regions import HalfSpace
 
@@ -55,6 +56,8 @@ class Layout:
             chosen += overall.strongest(MAX_GATE_TERMS // 2).features
         else:
             chosen += features
+        places = {column.name: place for place, column in enumerate(training.schema.columns)}
+        chosen.sort(key=lambda feature: (places | {primary: -1})[feature[0].column])
         design = Design.of(training, dict.fromkeys(chosen))
         return cls(primary, design, design.matrix(training.rows))
 

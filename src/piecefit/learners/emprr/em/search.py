@@ -9,21 +9,22 @@ import numpy as np
 
 from piecefit.arrays import Floats
 from piecefit.fitting.basis import linear_features
+from piecefit.fitting.overall import Scaled
 from piecefit.fitting.ties import first_best
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.emprr.em.divisions import divisions
 from piecefit.learners.emprr.em.gates import Gate, improved, pruned
 from piecefit.learners.emprr.em.layout import Layout
 from piecefit.learners.emprr.em.mixture import Mixture
-from piecefit.learners.emprr.em.surfaces import Polynomials, Scaled, Space, space_of
+from piecefit.learners.emprr.em.surfaces import Polynomials, Space, space_of
 from piecefit.learners.emprr.families import Family
 from piecefit.learners.emprr.problem import Problem
 
 LEAST_ROWS = 5
-_LEAST_STEPS, _ROUGH_STEPS, _FINE_STEPS = 5, 8, 40
+_LEAST_STEPS, _ROUGH_STEPS, _FINE_STEPS = 5, 8, 25
 # EM stops once a step gains less than this many nats per row.
 _ROUGH, _FINE = 2e-3, 1e-4
-_TRIES = 6
+_TRIES, _MOST_TRIES = 2, 6
 # Once a boundary's terms are chosen, its penalty only has to keep it finite.
 _RELAXATION = 0.01
 _REFITS_OF_A_PRUNED_GATE = 8
@@ -133,7 +134,7 @@ class Search:
         untried = list(divisions(mixture, self.layout, self.linear, self.data.y, self.least_rows))
         starts: list[Mixture] = []
         kept = []
-        while untried and len(starts) < _TRIES:
+        while untried and len(starts) < (_TRIES if kept else _MOST_TRIES):
             division = untried.pop(first_best([division.gain for division in untried]))
             start = mixture.divided(division.regime, division.gate)
             if start is None or self._is_starved(start):

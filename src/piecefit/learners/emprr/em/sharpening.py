@@ -1,29 +1,15 @@
 """From a mixture to pieces: make the gates sharp, and refit each regime to its own rows."""
 
-from collections.abc import Mapping
-
-import numpy as np
-
-from piecefit.arrays import Ints
-from piecefit.fitting.basis import Design
+from piecefit.fitting.equations import local_equations
 from piecefit.fitting.formulas import fit_formula
-from piecefit.fitting.least_squares import (
-    LEAST_VARIANCE,
-    Moments,
-    likeliest_ridge,
-    penalised_error,
-    ridge_fit,
-    significant_slopes,
-)
+from piecefit.fitting.overall import GlobalFit, Scaled
 from piecefit.learners.emprr.em.layout import Layout
 from piecefit.learners.emprr.em.mixture import Mixture
-from piecefit.learners.emprr.em.surfaces import MAX_SEARCH_TERMS, GlobalFit, Polynomials, Scaled
-from piecefit.model.functions import Function, Sum, Term
+from piecefit.learners.emprr.em.surfaces import Polynomials
+from piecefit.model.functions import Function
 from piecefit.model.pieces import Piece
 from piecefit.model.prediction import first_match
 from piecefit.model.regions import Region
-
-_MOST_STRAYS = 0.06
 
 
 def sharp_pieces(mixture: Mixture, layout: Layout, data: Scaled) -> list[Piece]:
@@ -44,66 +30,5 @@ def sharp_pieces(mixture: Mixture, layout: Layout, data: Scaled) -> list[Piece]:
             own = training.rows.take(index), training.y[index], training.weights[index]
             functions[regime] = fit_formula(space.text, *own, mixture.surfaces[regime].formula)
     overall = {k: fits[space] for k in members if (space := mixture.spaces[k]) in fits}
-    functions |= _polynomials(data, overall, members)
+    functions |= local_equations(data, overall, members)
     return [Piece(regions[regime], functions[regime]) for regime in members]
-
-
-def _polynomials(
-    data: Scaled, overall: Mapping[int, GlobalFit], members: Mapping[int, Ints]
-) -> dict[int, Sum]:
-    """Shrink each regime toward the global fit, and keep only the terms that earn their place."""
-    if not overall:
-        return {}
-    moments = {}
-    for regime, fit in overall.items():
-        index = members[regime]
-        if len(members) > 1:
-            index = _without_strays(data, fit.strongest(MAX_SEARCH_TERMS), index)
-        moments[regime] = data.moments(fit.design, index)
-    # A lone regime is the global fit, and shrinking toward itself would undo that fit's ridge.
-    priors = {k: fit.coefficients * (len(members) > 1) for k, fit in overall.items()}
-    departures = [moments[k].beyond(priors[k]) for k in overall]
-    ridge = likeliest_ridge(departures)
-    weight = sum(m.weight for m in departures)
-    error = sum(penalised_error(m, ridge) for m in departures)
-    variance = max(error / max(weight - len(overall), 1), LEAST_VARIANCE)
-    # With few rows, selecting terms adds more error than shrinking them leaves.
-    least_gain = variance * min(np.log(len(data.y)), 0.5 + len(data.y) / 250)
-    functions = {}
-    for regime, fit in overall.items():
-        own, prior = moments[regime], priors[regime]
-        # A term that is constant here keeps the global slope only if that could be chance.
-        varies = own.centred[0].diagonal() > 1e-9 * own.weight
-        allowed = varies | (own.weight * fit.variances < 10)
-        used = significant_slopes(own, ridge, prior, least_gain, allowed)
-        constant, terms = fit.design.terms(ridge_fit(own, ridge, prior, used) * data.scale)
-        functions[regime] = Sum((Term(constant + data.centre), *terms))
-    return functions
-
-
-def _without_strays(data: Scaled, design: Design, index: Ints) -> Ints:
-    """Leave out a few rows from across a jump, if fitting them would double the others' error."""
-    if len(index) < 5 * (1 + len(design.features)):
-        return index
-    matrix, y, weights = (
-        design.matrix(data.training.rows.take(index)),
-        data.y[index],
-        data.weights[index],
-    )
-    kept = np.ones(len(index), dtype=bool)
-    rounds = []
-    for _ in range(6):
-        moments = Moments.of(matrix, y, weights * kept)
-        squares = (
-            y - matrix @ ridge_fit(moments, 1e-8 * moments.weight, np.zeros(matrix.shape[1]))
-        ) ** 2
-        rounds.append(squares)
-        typical = np.average(squares, weights=weights * kept) + 1e-10
-        close = squares < 3**2 * typical
-        if np.array_equal(close, kept):
-            break
-        kept = close
-    kept = squares < 5**2 * typical
-    is_few = weights[~kept].sum() <= _MOST_STRAYS * weights.sum()
-    is_worthwhile = weights[kept] @ rounds[0][kept] > 2 * weights[kept] @ (squares[kept] + 1e-10)
-    return index[kept] if is_few and is_worthwhile else index

@@ -4,16 +4,17 @@ import logging
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from piecefit.arrays import Floats
 from piecefit.errors import FormulaError, OptionError
 from piecefit.fitting.assembly import assemble
-from piecefit.fitting.sizing import Candidates, validated_size
+from piecefit.fitting.overall import Scaled
+from piecefit.fitting.sizing import fitted_values, validated_size
 from piecefit.fitting.ties import first_best
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.emprr.em.gates import Gate
 from piecefit.learners.emprr.em.mixture import Mixture
 from piecefit.learners.emprr.em.search import Search
 from piecefit.learners.emprr.em.sharpening import sharp_pieces
-from piecefit.learners.emprr.em.surfaces import Scaled
 from piecefit.learners.emprr.problem import Problem, Solution
 from piecefit.learners.emprr.starts import equal_count, equal_width
 
@@ -21,7 +22,7 @@ logger = logging.getLogger("piecefit")
 
 # Regimes are found on the smaller sample, boundaries finished on the larger, and the regimes'
 # functions fitted on all rows.
-GROWTH_ROWS, BOUNDARY_ROWS = 10_000, 50_000
+GROWTH_ROWS, BOUNDARY_ROWS = 8_000, 50_000
 
 
 def fit_em(training: TrainingSet, problem: Problem, max_regimes: int, seed: int) -> Solution:
@@ -29,11 +30,11 @@ def fit_em(training: TrainingSet, problem: Problem, max_regimes: int, seed: int)
     # A user's start may set apart a few rows, which a small sample could miss.
     smaller = larger if problem.cuts is not None else larger.sample(GROWTH_ROWS, seed)
 
-    def path(kept: TrainingSet) -> Candidates:
+    def path(kept: TrainingSet, held: TrainingSet) -> Iterator[Floats]:
         search = Search(kept, problem)
         for mixture in islice(search.grown(search.spaces[0]), max_regimes):
             pieces = sharp_pieces(mixture, search.layout, search.data)
-            yield assemble(kept, pieces, bounded=True, tidied=False)
+            yield fitted_values(assemble(kept, pieces, bounded=True, tidied=False), held)
 
     size, error = problem.n_regimes, None
     if size is None:

@@ -1,0 +1,79 @@
+"""A standardised target, and the one linear fit to all rows from which pieces depart."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from piecefit.arrays import Floats, Ints
+from piecefit.fitting import weighted
+from piecefit.fitting.basis import Design, Feature, feature_matrix
+from piecefit.fitting.least_squares import Moments, likeliest_ridge, ridge_fit
+from piecefit.fitting.ties import best_few
+from piecefit.fitting.training import TrainingSet
+from piecefit.model.rows import Rows, chunks
+
+# Fitting costs the cube of the number of terms, so wide tables are screened down to these.
+MAX_TERMS = 400
+MAX_SEARCH_TERMS = 32
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A training set with a standardised target, and weights that average one."""
+
+    training: TrainingSet
+    centre: float
+    scale: float
+    y: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, training: TrainingSet) -> Scaled:
+        centre = weighted.mean(training.y, training.weights)
+        scale = weighted.spread(training.y, training.weights) or 1.0
+        weights = training.weights / training.weights.mean()
+        return cls(training, centre, scale, (training.y - centre) / scale, weights)
+
+    def moments(self, design: Design, index: Ints) -> Moments:
+        parts = [
+            Moments.of(design.matrix(self.training.rows.take(i)), self.y[i], self.weights[i])
+            for i in (index[chunk] for chunk in chunks(len(index)))
+        ]
+        return sum(parts[1:], parts[0])
+
+
+@dataclass(frozen=True)
+class GlobalFit:
+    """One ridge fit to all rows, toward which every piece is shrunk."""
+
+    design: Design
+    coefficients: Floats
+    ridge: float
+    variances: Floats
+
+    @classmethod
+    def of(cls, data: Scaled, features: tuple[Feature, ...]) -> GlobalFit:
+        design = _screened(data, Design.of(data.training, features))
+        moments = data.moments(design, np.arange(len(data.y)))
+        ridge = likeliest_ridge([moments])
+        coefficients = ridge_fit(moments, ridge, np.zeros(len(moments.cross)))
+        return cls(design, coefficients, ridge, moments.centred[0].diagonal() / moments.weight)
+
+    def values(self, rows: Rows) -> Floats:
+        return self.design.matrix(rows) @ self.coefficients
+
+    def strongest(self, count: int) -> Design:
+        return self.design.only(best_few(self.coefficients[1:] ** 2 * self.variances, count))
+
+
+def _screened(data: Scaled, design: Design) -> Design:
+    if len(design.features) <= MAX_TERMS:
+        return design
+    rows, target = data.training.rows, data.y * data.weights
+    covariances = [
+        target @ (feature_matrix([feature], rows)[:, 0] - centre)
+        for feature, centre in zip(design.features, design.centres, strict=True)
+    ]
+    return design.only(best_few(np.abs(covariances / design.scales), MAX_TERMS))
