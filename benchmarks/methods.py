@@ -21,7 +21,9 @@ def _fit_ours(estimator: str, X: pd.DataFrame, y: pd.Series, **options: Any) -> 
 
 METHODS: dict[str, Callable[..., Fitted]] = {
     "emprr": partial(_fit_ours, "EMPRRegressor"),
+    "seco": partial(_fit_ours, "SeCoRegressor"),
     "ols": peers.fit_ols,
+    "cart": peers.fit_cart,
     "cubist": peers.fit_cubist,
     "lightgbm": peers.fit_lightgbm,
 }

@@ -11,14 +11,33 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.fitted import Fitted
 
 
 def fit_ols(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
-    """Least squares. A missing number takes the training mean, and a missing level its own."""
+    pipeline = _on_numbers(LinearRegression(**options), X, y)
+    parameters = 1 + np.count_nonzero(pipeline[-1].coef_)
+    return Fitted(lambda new: pipeline.predict(_plain_columns(new)), 1, int(parameters))
+
+
+def fit_cart(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
+    """scikit-learn's tree, with the number of leaves chosen by cross-validation."""
+    tree = DecisionTreeRegressor(**{"min_samples_leaf": 3, "random_state": 0, **options})
+    sizes = {"max_leaf_nodes": [2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]}
+    folds = KFold(5, shuffle=True, random_state=0)
+    search = GridSearchCV(tree, sizes, scoring="neg_mean_squared_error", cv=folds)
+    pipeline = _on_numbers(search, X, y)
+    leaves = int(search.best_estimator_.get_n_leaves())
+    return Fitted(lambda new: pipeline.predict(_plain_columns(new)), leaves, 2 * leaves - 1)
+
+
+def _on_numbers(regressor: Any, X: pd.DataFrame, y: pd.Series) -> Pipeline:
+    """Fit behind an encoder. A missing number takes the mean, and a missing level its own."""
     plain = _plain_columns(X)
     columns = make_column_transformer(
         (make_pipeline(SimpleImputer(), StandardScaler()), list(plain.select_dtypes("number"))),
@@ -27,9 +46,7 @@ def fit_ols(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
             list(plain.select_dtypes(exclude="number")),
         ),
     )
-    pipeline = make_pipeline(columns, LinearRegression(**options)).fit(plain, y)
-    parameters = 1 + np.count_nonzero(pipeline[-1].coef_)
-    return Fitted(lambda new: pipeline.predict(_plain_columns(new)), 1, int(parameters))
+    return make_pipeline(columns, regressor).fit(plain, y)
 
 
 def fit_cubist(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:

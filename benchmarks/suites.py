@@ -24,6 +24,8 @@ SUITES = {
         *("pol", "salaries", "saratoga-houses", "servo", "strike", "texas-housing"),
     ),
 }
+# The heavy tail of meta would swamp a mean over tables.
+SUITES["slides-without-meta"] = tuple(name for name in SUITES["slides"] if name != "meta")
 
 
 def add_data_dir(parser: argparse.ArgumentParser) -> None:

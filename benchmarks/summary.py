@@ -26,6 +26,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
             line[f"RMSE / {name}"] = np.exp(np.log(ratio).mean(skipna=False))
         if "ols" in ratios and ratios["ols"].notna().all():
             line["worst / ols"] = f"{ratios['ols'].max():.3f} ({ratios['ols'].idxmax()})"
+        line["mean RRMSE"] = rows["rrmse"].mean()
         line["mean pieces"] = rows["pieces"].mean()
         line["mean parameters"] = rows["parameters"].mean()
         line["total CPU s"] = rows["fit_cpu_seconds"].sum()

@@ -7,16 +7,26 @@ if TYPE_CHECKING:
     from piecefit import datasets
     from piecefit.errors import PiecefitError
     from piecefit.learners.emprr.estimator import EMPRRegressor
+    from piecefit.learners.seco.estimator import SeCoRegressor
     from piecefit.model.model import Model, load
     from piecefit.tables.reading import read_table
 
-__all__ = ["EMPRRegressor", "Model", "PiecefitError", "datasets", "load", "read_table"]
+__all__ = [
+    "EMPRRegressor",
+    "Model",
+    "PiecefitError",
+    "SeCoRegressor",
+    "datasets",
+    "load",
+    "read_table",
+]
 
 # Loaded on first use, so that help and prediction never wait for scikit-learn or numba.
 _HOMES = {
     "EMPRRegressor": "learners.emprr.estimator",
     "Model": "model.model",
     "PiecefitError": "errors",
+    "SeCoRegressor": "learners.seco.estimator",
     "load": "model.model",
     "read_table": "tables.reading",
 }

@@ -2,7 +2,7 @@
 
 import pytest
 
-from piecefit import EMPRRegressor
+from piecefit import EMPRRegressor, SeCoRegressor
 from tests.guarantees.subject import Subject
 from tests.guarantees.tables import TABLES
 
@@ -17,6 +17,18 @@ SUBJECTS = [
         limit=lambda n: {"n_regimes": n},
         unsupported=[{"k": 1.0}, {"n_regimes": 2, "functions": ["linear"] * 3}],
         exempt={"test_units": THESIS_UNITS},
+    ),
+    Subject(
+        "seco",
+        SeCoRegressor(),
+        limit=lambda n: {"max_rules": n},
+        unsupported=[{"alpha": 0.5, "heuristic": "gain"}],
+    ),
+    Subject("seco-linear", SeCoRegressor(head="linear"), limit=lambda n: {"max_rules": n}),
+    Subject(
+        "seco-published",
+        SeCoRegressor(alpha=0.59, n_splitpoints=3, left_out=0.1, min_coverage=1, prune=False),
+        limit=lambda n: {"max_rules": n},
     ),
 ]
 

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import piecefit
+from piecefit.cli.flags import flag_of
 from piecefit.errors import OptionError, suggest
 
 # Estimators are named, not imported, because importing one loads scikit-learn.
-METHODS = {"emprr": "EMPRRegressor"}
+METHODS = {"emprr": "EMPRRegressor", "seco": "SeCoRegressor"}
 DEFAULT_METHOD = "emprr"
 
 
@@ -24,10 +25,6 @@ def build_estimator(method: str, flags: Mapping[str, Any]) -> Any:
             raise OptionError(f"{flag_of(name)} does not apply to --method {method}.")
         estimator.set_params(**{name: _READERS[name](value) if name in _READERS else value})
     return estimator
-
-
-def flag_of(parameter: str) -> str:
-    return "--" + parameter.replace("_", "-")
 
 
 def _numbers(text: str, complaint: str) -> list[float]:
@@ -49,6 +46,8 @@ def _functions(values: Sequence[str]) -> str | list[str]:
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     "functions": _functions,
+    "min_coverage": lambda value: int(value) if value.is_integer() else value,
+    "n_splitpoints": lambda text: int(text) if text.isdecimal() else text,
     "scales": lambda text: _numbers(text, "--scales takes"),
     "start": _start,
 }

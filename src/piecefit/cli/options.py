@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from piecefit.cli.methods import flag_of
+from piecefit.cli.flags import flag_of
 from piecefit.errors import OptionError
 from piecefit.formula.nodes import names_in
 from piecefit.formula.parsing import parse

@@ -32,3 +32,8 @@ def _comparable(scores: ArrayLike) -> Floats:
     """An undefined score loses to any other."""
     values = np.asarray(scores, dtype=float)
     return np.where(np.isnan(values), -np.inf, values)
+
+
+def steadied(values: Floats) -> Floats:
+    """Return keys that sort standardised values, and are equal where only rounding differs."""
+    return np.floor(values / _TOLERANCE + 1 / np.pi)

@@ -94,4 +94,8 @@ def _intersection(first: Condition, second: Condition) -> Condition | None:
             levels = tuple(v for v in first.levels if (v in second.levels) != second.negated)
         missing = first.missing and second.missing
         return replace(first, levels=levels, missing=missing) if levels else None
+    if isinstance(first, Missing) != isinstance(second, Missing):
+        gaps, test = (first, second) if isinstance(first, Missing) else (second, first)
+        if isinstance(test, Threshold | CategorySet) and getattr(gaps, "negated", False):
+            return replace(test, missing=False)
     return first if first == second else None

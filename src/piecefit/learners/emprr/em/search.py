@@ -133,7 +133,7 @@ class Search:
         mixture = mixture.with_likeliest_ridge()
         untried = list(divisions(mixture, self.layout, self.linear, self.data.y, self.least_rows))
         starts: list[Mixture] = []
-        kept = []
+        kept: list[Mixture] = []
         while untried and len(starts) < (_TRIES if kept else _MOST_TRIES):
             division = untried.pop(first_best([division.gain for division in untried]))
             start = mixture.divided(division.regime, division.gate)

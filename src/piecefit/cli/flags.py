@@ -1,0 +1,68 @@
+"""The estimators' parameters as flags of the same names. A flag not given leaves the default."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+# For each parameter: its type, the word that stands for its value, and its help.
+_FLAGS: dict[str, tuple[Any, str, str]] = {
+    "log_target": (bool, "", "Fit the target's logarithm; predict in its own units."),
+    "extrapolation": (str, "HOW", "Outside the training range: clip or linear."),
+    "random_state": (int, "N", "Seed of the learner's random draws."),
+    "n_regimes": (int, "N", "emprr: the number of regimes."),
+    "max_regimes": (int, "N", "emprr: most regimes to try when choosing their number."),
+    "primary": (str, "COL", "emprr: the column along which the regimes lie."),
+    "primary_by": (
+        str,
+        "HOW",
+        "emprr: choose that column by split, pearson, spearman, kendall or each.",
+    ),
+    "functions": (
+        list[str],
+        "FORM",
+        "emprr: constant, linear, simple-quadratic, full-quadratic, or a formula such as "
+        "'a*exp(b*x)'. Repeat it to give each regime its own.",
+    ),
+    "boundaries": (str, "FORM", "emprr: linear or constant."),
+    "start": (str, "HOW", "emprr: first boundaries: equal-count, equal-width, or values as 10,25."),
+    "filter_by": (str, "HOW", "emprr: drop uncorrelated columns by pearson, spearman or kendall."),
+    "max_iter": (int, "N", "emprr: most iterations of one run."),
+    "solver": (str, "NAME", "emprr: em or thesis."),
+    "scales": (str, "LIST", "emprr, thesis solver: the scales S to try, as 1,10,100."),
+    "m_function": (str, "FORM", "emprr, thesis solver: uniform or weighted."),
+    "k": (float, "X", "emprr, thesis solver: the M-function's constant."),
+    "regression": (str, "HOW", "emprr, thesis solver: individual or weighted."),
+    "head": (str, "FORM", "seco: what a rule predicts: mean, median or linear."),
+    "max_rules": (int, "N", "seco: most rules, counting the default rule."),
+    "max_conditions": (int, "N", "seco: most conditions in a rule."),
+    "min_coverage": (float, "N", "seco: fewest rows in a rule, or below 1 their share."),
+    "prune": (bool, "", "seco: choose the size, and drop weak conditions. Default: on."),
+    "heuristic": (str, "NAME", "seco: score rules by gain, cost, correlation or wra."),
+    "alpha": (float, "X", "seco: weight of error against coverage in the cost heuristic."),
+    "n_splitpoints": (str, "N", "seco: thresholds to try for each number, or all."),
+    "left_out": (float, "X", "seco: stop when this share of the rows is left."),
+    "beam_width": (int, "N", "seco: rules to refine at each step."),
+}
+_ON_BY_DEFAULT = {"prune"}
+
+
+def flag_of(parameter: str) -> str:
+    return "--" + parameter.replace("_", "-")
+
+
+def option(metavar: str, help_text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar or None, help=help_text, show_default=False)
+
+
+def with_estimator_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer one parameter for each flag, in place of the command's `**flags`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    for name, (kind, metavar, help_text) in _FLAGS.items():
+        spelled = flag_of(name) + (f"/{flag_of('no_' + name)}" if name in _ON_BY_DEFAULT else "")
+        annotation: Any = Annotated[kind | None, option(metavar, help_text, spelled)]
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        own.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
+    vars(command)["__signature__"] = inspect.Signature(own)
+    return command

@@ -1,0 +1,135 @@
+"""Every column as small whole numbers, so that a search for splits only adds up rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from piecefit.arrays import Bools, Floats, Ints
+from piecefit.fitting.compiled import kernel
+from piecefit.fitting.cuts import spaced
+from piecefit.fitting.training import TrainingSet
+from piecefit.model.schema import Column
+
+# From a column's present values, and their rows' numbers, to the value that opens each bin.
+Cutter: TypeAlias = Callable[[Floats, Ints], Floats]
+
+_QUANTILE_ROWS = 50_000
+
+
+def quantiles(n_bins: int) -> Cutter:
+    def cut(values: Floats, _: Ints) -> Floats:
+        ordered = np.sort(values[spaced(np.arange(len(values)), _QUANTILE_ROWS)])
+        distinct = np.unique(ordered if len(np.unique(ordered)) > n_bins else values)
+        if len(distinct) <= n_bins:
+            return distinct
+        openers = ordered[np.arange(n_bins) * len(ordered) // n_bins]
+        # A value that fills several quantiles gets a bin to itself.
+        heavy = openers[1:][openers[1:] == openers[:-1]]
+        after = np.searchsorted(distinct, heavy, side="right").clip(max=len(distinct) - 1)
+        return np.union1d(openers, distinct[after])
+
+    return cut
+
+
+def every_value(values: Floats, _: Ints) -> Floats:
+    return np.unique(values)
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Row i is in bin `offsets[j] + codes[i, j]` of column j, whose first bin holds its gaps.
+
+    `lows` and `highs` are the least and greatest value in each bin. A level has its own bin.
+    """
+
+    columns: tuple[Column, ...]
+    codes: NDArray[Any]
+    offsets: Ints
+    lows: Floats
+    highs: Floats
+
+    @classmethod
+    def of(cls, training: TrainingSet, cutter: Cutter, names: list[str] | None = None) -> Bins:
+        schema = training.schema
+        columns = schema.columns if names is None else tuple(schema[name] for name in names)
+        codes = np.zeros((len(training), len(columns)), dtype=np.uint16)
+        lows, highs = [np.zeros(0)], [np.zeros(0)]
+        for position, column in enumerate(columns):
+            values = training.rows[column.name]
+            present = np.flatnonzero(~np.isnan(values))
+            if column.kind == "category":
+                openers = np.arange(len(column.levels), dtype=float)
+            else:
+                openers = cutter(values[present], present) if len(present) else np.zeros(0)
+            if len(openers) > np.iinfo(codes.dtype).max:
+                codes = codes.astype(np.uint32)
+            low, high = _encode(values, openers, codes[:, position])
+            lows.append(low)
+            highs.append(high)
+        offsets = np.cumsum([len(low) for low in lows])
+        return cls(columns, codes, offsets, np.concatenate(lows), np.concatenate(highs))
+
+    @cached_property
+    def owners(self) -> Ints:
+        """Each bin's column."""
+        return np.repeat(np.arange(len(self.columns)), np.diff(self.offsets))
+
+    @cached_property
+    def is_category(self) -> Bools:
+        return np.array([column.kind == "category" for column in self.columns], dtype=bool)
+
+    def has_gaps(self, position: int) -> bool:
+        return bool(np.isnan(self.lows[self.offsets[position]]))
+
+    def histogram(self, index: Ints, statistics: Floats) -> Floats:
+        """Add up some rows of `statistics` in each bin."""
+        sums = np.zeros((self.offsets[-1], statistics.shape[1]))
+        _add_rows(self.codes, self.offsets, index, statistics, sums)
+        return sums
+
+
+@kernel
+def _encode(values: Floats, openers: Floats, codes: NDArray[Any]) -> tuple[Floats, Floats]:
+    lows, highs = np.empty(len(openers) + 1), np.empty(len(openers) + 1)
+    for code in range(len(lows)):
+        lows[code], highs[code] = np.inf, -np.inf
+    for row, value in enumerate(values):
+        if value != value:
+            lows[0] = np.nan
+            continue
+        first, size = 0, len(openers)
+        while size > 1:  # A binary search with no branch to mispredict.
+            half = size // 2
+            first += half * (openers[first + half] <= value)
+            size -= half
+        codes[row] = first + 1
+        lows[first + 1] = min(lows[first + 1], value)
+        highs[first + 1] = max(highs[first + 1], value)
+    return lows, highs
+
+
+@kernel
+def _add_rows(
+    codes: NDArray[Any], offsets: Ints, index: Ints, statistics: Floats, sums: Floats
+) -> None:
+    width = statistics.shape[1]
+    for row in index:
+        if width == 3:  # The commonest case is several times quicker unrolled.
+            first, second, third = statistics[row, 0], statistics[row, 1], statistics[row, 2]
+            for column in range(codes.shape[1]):
+                place = np.uint64(offsets[column] + codes[row, column])
+                sums[place, 0] += first
+                sums[place, 1] += second
+                sums[place, 2] += third
+        else:
+            own = statistics[row]
+            for column in range(codes.shape[1]):
+                total = sums[offsets[column] + codes[row, column]]
+                for statistic in range(width):
+                    total[statistic] += own[statistic]

@@ -1,0 +1,83 @@
+"""What a rule predicts, and how the search measures its error from sums over rows."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from piecefit.arrays import Floats, Ints
+from piecefit.fitting import weighted
+from piecefit.fitting.assembly import output_bounds
+from piecefit.fitting.basis import linear_features
+from piecefit.fitting.equations import local_equations
+from piecefit.fitting.least_squares import ridge_fit
+from piecefit.fitting.overall import GlobalFit, Scaled
+from piecefit.fitting.products import moments_of, products, ridge_errors
+from piecefit.fitting.training import TrainingSet
+from piecefit.model.functions import Sum, Term
+from piecefit.model.rows import Rows
+
+_SEARCH_TERMS = 12
+_RIDGE = 1.0
+
+
+class ConstantHead:
+    """The search measures errors about the mean, also for a rule that predicts its median."""
+
+    def __init__(self, data: Scaled, median: bool) -> None:
+        self.data, self.target = data, data.y
+        self.centre = weighted.median if median else weighted.mean
+        self.statistics = products(data.y, np.zeros((len(data.y), 0)), data.weights)
+
+    def errors(self, sums: Floats) -> tuple[Floats, Floats]:
+        return ridge_errors(sums, 0.0)
+
+    def residuals(self, sums: Floats, index: Ints) -> Floats:
+        return self.target[index] - sums[1] / sums[0]
+
+    def predict(self, own: Ints, rows: Rows) -> Floats | float:
+        return self.centre(self.data.training.y[own], self.data.weights[own])
+
+    def functions(self, training: TrainingSet, members: Sequence[Ints]) -> list[Sum]:
+        return [Sum((Term(self.centre(training.y[i], training.weights[i])),)) for i in members]
+
+
+class LinearHead:
+    """A rule departs from one global fit, by a ridge regression in its strongest terms."""
+
+    def __init__(self, data: Scaled) -> None:
+        training = data.training
+        names = [column.name for column in training.schema.columns]
+        self.data = data
+        self.overall = GlobalFit.of(data, tuple(linear_features(training, names)))
+        self.design = self.overall.strongest(_SEARCH_TERMS)
+        self.matrix = self.design.matrix(training.rows)
+        self.target = data.y - self.overall.values(training.rows)
+        self.statistics = products(self.target, self.matrix[:, 1:], data.weights)
+
+    def errors(self, sums: Floats) -> tuple[Floats, Floats]:
+        return ridge_errors(sums, _RIDGE)
+
+    def residuals(self, sums: Floats, index: Ints) -> Floats:
+        return self.target[index] - self.matrix[index] @ self._departure(sums)
+
+    def predict(self, own: Ints, rows: Rows) -> Floats | float:
+        values = self.overall.values(rows)
+        if len(own) < len(self.target):
+            values += self.design.matrix(rows) @ self._departure(self.statistics[own].sum(axis=0))
+        values = values.clip(*output_bounds(self.data.y[own]))
+        return self.data.centre + self.data.scale * values
+
+    def functions(self, training: TrainingSet, members: Sequence[Ints]) -> list[Sum]:
+        data, overall = self.data, self.overall
+        if len(training) > len(data.y):
+            data = Scaled.of(training)
+            overall = GlobalFit.of(data, overall.design.features)
+        numbered = dict(enumerate(members))
+        return list(local_equations(data, dict.fromkeys(numbered, overall), numbered).values())
+
+    def _departure(self, sums: Floats) -> Floats:
+        return ridge_fit(moments_of(sums), _RIDGE, np.zeros(self.matrix.shape[1]))
+
+
+Head: TypeAlias = ConstantHead | LinearHead

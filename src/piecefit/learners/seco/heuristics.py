@@ -1,0 +1,119 @@
+"""How good a rule is. A new heuristic subclasses `Heuristic`, and needs nothing else."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from piecefit.arrays import Floats
+from piecefit.learners.seco.bounds import least_variances
+from piecefit.learners.seco.heads import ConstantHead
+from piecefit.learners.seco.rules import Pool, Refinements, Rule
+
+# In noise variances. A further condition is the best of all columns, so it gains more by chance.
+_CHARGE_FOR_MORE_CONDITIONS = 4.0
+
+
+class Heuristic:
+    # Whether a new rule may take its rows from any rule, and not only from those left uncovered.
+    revisits = False
+    # Whether the search goes on refining a rule after a condition has failed to improve it.
+    persists = True
+
+    def scores(self, candidates: Refinements, pool: Pool) -> Floats:
+        raise NotImplementedError
+
+    def baseline(self, pool: Pool) -> float:
+        """The score of covering the whole pool, which a rule must beat."""
+        return 0.0
+
+    def ceiling(self, rule: Rule, pool: Pool, least: float) -> float:
+        """No refinement of the rule that covers a weight of `least` or more scores higher."""
+        return np.inf
+
+
+@dataclass(frozen=True)
+class CostMeasure(Heuristic):
+    """alpha * (1 - RRMSE) + (1 - alpha) * relative coverage, as published."""
+
+    alpha: float
+
+    def scores(self, candidates: Refinements, pool: Pool) -> Floats:
+        weights = candidates.sums[:, 0]
+        return self._measure(pool.costs(candidates.sums) / weights, weights, pool)
+
+    def baseline(self, pool: Pool) -> float:
+        return 1 - self.alpha
+
+    def ceiling(self, rule: Rule, pool: Pool, least: float) -> float:
+        """A refinement with a weight between two steps has at least the lower's least variance."""
+        steps = rule.weight * 0.7 ** np.arange(16)
+        steps = np.append(steps[steps > least], least)
+        variances = np.zeros(len(steps[1:]))
+        if isinstance(head := pool.head, ConstantHead):
+            own = head.target[rule.index], head.data.weights[rule.index]
+            variances = least_variances(*own, steps[1:], slack=2e-9 * pool.error)
+        return float(self._measure(variances, steps[:-1], pool).max(initial=-np.inf))
+
+    def _measure(self, variances: Floats, weights: Floats, pool: Pool) -> Floats:
+        rrmse = np.sqrt(variances / (pool.cost / pool.rule.weight))
+        return self.alpha * (1 - rrmse) + (1 - self.alpha) * weights / pool.rule.weight
+
+
+class Gain(Heuristic):
+    """The fall in the whole list's squared error, less what chance would give."""
+
+    revisits = True
+    persists = False
+
+    def scores(self, candidates: Refinements, pool: Pool) -> Floats:
+        own, rest = pool.costs(candidates.sums), pool.costs(pool.rule.sums - candidates.sums)
+        gains = pool.cost - own - rest - pool.variance * candidates.freedom
+        if candidates.parent is not pool.rule:
+            return gains - pool.variance * _CHARGE_FOR_MORE_CONDITIONS
+        # Of a split's two sides, the one with more left to explain keeps the shorter conditions.
+        return gains - 1e-3 * own * (own > rest * (1 + 1e-6))
+
+    def ceiling(self, rule: Rule, pool: Pool, least: float) -> float:
+        """The rows that the rule has shut out keep their error, whatever joins them."""
+        return pool.cost - float(pool.costs((pool.rule.sums - rule.sums)[None])[0])
+
+
+# From the shares of a pool that are covered and positive, covered, and positive, to a score.
+Measure: TypeAlias = Callable[[Floats, Floats, Floats], Floats]
+
+
+def correlation(hits: Floats, covered: Floats, positive: Floats) -> Floats:
+    spread = np.sqrt(np.maximum(covered * (1 - covered) * positive * (1 - positive), 1e-12))
+    return weighted_relative_accuracy(hits, covered, positive) / spread
+
+
+def weighted_relative_accuracy(hits: Floats, covered: Floats, positive: Floats) -> Floats:
+    return hits - covered * positive
+
+
+@dataclass(frozen=True)
+class Reduction(Heuristic):
+    """Dynamic reduction to classification.
+
+    A row is positive if the rule's prediction misses it by no more than the rule's own RMSE.
+    """
+
+    measure: Measure
+
+    def scores(self, candidates: Refinements, pool: Pool) -> Floats:
+        index, head = pool.rule.index, pool.head
+        shares = head.data.weights / pool.rule.weight
+        limits = np.sqrt(head.errors(candidates.sums)[0] / candidates.sums[:, 0]) + 1e-5
+        hits, positive = np.zeros((2, len(candidates)))
+        near, pooled = np.zeros(len(shares)), shares[index]
+        for number, sums in enumerate(candidates.sums):
+            near[index] = pooled * (np.abs(head.residuals(sums, index)) <= limits[number])
+            hits[number], positive[number] = near[candidates.covered(number)].sum(), near.sum()
+        return self.measure(hits, candidates.sums[:, 0] / pool.rule.weight, positive)
+
+    def ceiling(self, rule: Rule, pool: Pool, least: float) -> float:
+        """At best, the covered rows are the positive ones."""
+        share = np.array([min(rule.weight / pool.rule.weight, 0.5)])
+        return float(self.measure(share, share, share)[0])

@@ -1,0 +1,90 @@
+"""A rule during the search, and the candidates that one more condition makes of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from piecefit.arrays import Floats, Ints
+from piecefit.fitting.splits import Splits
+from piecefit.learners.seco.heads import Head
+from piecefit.model.regions import Region, merged
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """`index` lists the rows that it covers, and `sums` adds up their statistics.
+
+    `freedom` is about how many noise variances its new conditions could have gained by chance.
+    """
+
+    region: Region
+    index: Ints
+    sums: Floats
+    score: float = 0.0
+    freedom: float = 0.0
+
+    @property
+    def weight(self) -> float:
+        return float(self.sums[0])
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The rows from which a new rule separates some: all those of an existing rule."""
+
+    rule: Rule
+    head: Head
+
+    @cached_property
+    def _fit(self) -> tuple[Floats, Floats]:
+        return self.head.errors(self.rule.sums[None])
+
+    @property
+    def error(self) -> float:
+        return float(self._fit[0][0])
+
+    @property
+    def variance(self) -> float:
+        return self.error / self.rule.weight
+
+    @property
+    def cost(self) -> float:
+        return self.error + self.variance * float(self._fit[1][0])
+
+    def costs(self, sums: Floats) -> Floats:
+        """Return squared errors, plus a charge for the slopes of a linear head."""
+        errors, volumes = self.head.errors(sums)
+        # The square root of a rounding error would be large enough to decide a tie.
+        return errors * (errors > 1e-9 * self.error) + self.variance * volumes
+
+
+class Refinements:
+    """Each side of each split of a rule's rows that keeps enough of them."""
+
+    def __init__(self, parent: Rule, splits: Splits, least: float, most: float) -> None:
+        self.parent, self.splits = parent, splits
+        sums = np.concatenate([splits.sums, splits.total - splits.sums])
+        self._numbers = np.flatnonzero((sums[:, 0] >= least) & (sums[:, 0] <= most))
+        self.sums = sums[self._numbers]
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @property
+    def freedom(self) -> Floats:
+        return self.parent.freedom + self.splits.freedom[self._numbers % len(self.splits)]
+
+    def covered(self, candidate: int) -> Ints:
+        is_other_side, split = divmod(self._numbers[candidate], len(self.splits))
+        index = self.parent.index
+        return np.compress(self.splits.members(split, index) != is_other_side, index)
+
+    def rule(self, candidate: int, score: float) -> Rule:
+        is_other_side, split = divmod(self._numbers[candidate], len(self.splits))
+        condition = self.splits.condition(split)
+        region = merged((*self.parent.region, condition.negation() if is_other_side else condition))
+        freedom = self.parent.freedom + self.splits.freedom[split]
+        return Rule(region, self.covered(candidate), self.sums[candidate], score, freedom)

@@ -1,0 +1,99 @@
+"""The options of SeCoRegressor, checked before any data are read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from piecefit.errors import OptionError
+from piecefit.fitting import options
+from piecefit.fitting.training import TrainingSet
+from piecefit.learners.seco import heuristics
+from piecefit.learners.seco.heuristics import Heuristic
+
+# The slides' second tuning.
+ALPHA, N_SPLITPOINTS, LEFT_OUT = 0.59, 9, 0.2
+MAX_PRUNED_RULES = 40
+_HEURISTICS: dict[str, Heuristic] = {
+    "gain": heuristics.Gain(),
+    "cost": heuristics.CostMeasure(ALPHA),
+    "correlation": heuristics.Reduction(heuristics.correlation),
+    "wra": heuristics.Reduction(heuristics.weighted_relative_accuracy),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`n_splitpoints` is a number, "all", or None for quantiles."""
+
+    heuristic: Heuristic
+    n_splitpoints: int | str | None
+    left_out: float
+    head: str
+    min_coverage: float | None
+    prune: bool
+    max_rules: float
+    max_conditions: float
+    beam_width: int
+    seed: int
+    forward_pruning: bool = True
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Settings:
+        prune = options.flag("prune", given["prune"])
+        heuristic = _heuristic(given["heuristic"], given["alpha"], prune)
+        n_splitpoints, left_out = given["n_splitpoints"], given["left_out"]
+        if n_splitpoints is None:
+            n_splitpoints = None if heuristic.revisits else N_SPLITPOINTS
+        elif not (isinstance(n_splitpoints, str) and n_splitpoints == "all"):
+            n_splitpoints = options.whole("n_splitpoints", n_splitpoints, least=1, other="'all'")
+        if left_out is None:
+            left_out = 0.0 if prune or heuristic.revisits else LEFT_OUT
+        return cls(
+            heuristic=heuristic,
+            n_splitpoints=n_splitpoints,
+            left_out=options.number("left_out", left_out, least=0, most=1),
+            head=options.choice("head", given["head"], ("mean", "median", "linear")),
+            min_coverage=_min_coverage(given["min_coverage"]),
+            prune=prune,
+            max_rules=_limit("max_rules", given, MAX_PRUNED_RULES if prune else math.inf),
+            max_conditions=_limit("max_conditions", given, math.inf),
+            beam_width=options.whole("beam_width", given["beam_width"], least=1),
+            seed=options.seed(given["random_state"]),
+        )
+
+    def least_rows(self, training: TrainingSet) -> float:
+        """Return the least coverage of a rule, where the rows' weights average one."""
+        if self.min_coverage is None:
+            # A covering loop never returns to a rule, so each must take a real share of the rows.
+            share = 0.002 if self.heuristic.revisits else 0.04
+            return max(10 if self.head == "linear" else 4, share * len(training))
+        if self.min_coverage < 1:
+            return self.min_coverage * len(training)
+        return self.min_coverage / float(training.weights.mean())
+
+
+def _heuristic(name: Any, alpha: Any, prune: bool) -> Heuristic:
+    if name is None:
+        name = "gain" if prune and alpha is None else "cost"
+    options.choice("heuristic", name, list(_HEURISTICS))
+    if alpha is None:
+        return _HEURISTICS[name]
+    if name != "cost":
+        raise OptionError("alpha applies only to `heuristic='cost'`.")
+    return heuristics.CostMeasure(options.number("alpha", alpha, least=0, most=1))
+
+
+def _min_coverage(value: Any) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) < 1:
+        return float(value)
+    return options.whole("min_coverage", value, least=1, other="a share between 0 and 1")
+
+
+def _limit(name: str, given: Mapping[str, Any], default: float) -> float:
+    return default if given[name] is None else options.whole(name, given[name], least=1)
