@@ -19,11 +19,9 @@ from piecefit.learners.seco.settings import Settings
 from piecefit.learners.seco.splitpoints import cluster_starts
 
 LEARNERS = {
-    "published, 9 split points": SeCoRegressor(min_coverage=1, prune=False),
-    "cost, at least 10 rows": SeCoRegressor(min_coverage=10, prune=False),
-    "cost, at least 4% of rows": SeCoRegressor(prune=False),
-    "gain": SeCoRegressor(),
-}
+    f"cost, alpha {alpha}": SeCoRegressor(alpha=alpha, n_splitpoints=3, min_coverage=1, prune=False)
+    for alpha in (0.4, 0.59, 0.8)
+} | {"wra, 4 rules": SeCoRegressor(heuristic="wra", n_splitpoints=3, max_rules=4)}
 
 
 def savings(learner: SeCoRegressor, tables: list[TrainingSet]) -> dict[str, float]:
@@ -59,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     paths = [find_table(options.data_dir, name) for name in SUITES["slides-without-meta"]]
     tables = [training_set(*load_table(path)) for path in paths]
-    savings(LEARNERS["cost, at least 10 rows"], tables[:1])  # Compiling is not timed.
+    savings(LEARNERS["cost, alpha 0.59"], tables[:1])  # Compiling is not timed.
     lines = [{"learner": name, **savings(learner, tables)} for name, learner in LEARNERS.items()]
     print_section("Forward pruning", pd.DataFrame(lines))
     print_section("Clustering", pd.DataFrame(map(clustering, (10_000, 100_000, 1_000_000))))

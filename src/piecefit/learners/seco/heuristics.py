@@ -7,8 +7,6 @@ from typing import TypeAlias
 import numpy as np
 
 from piecefit.arrays import Floats
-from piecefit.learners.seco.bounds import least_variances
-from piecefit.learners.seco.heads import ConstantHead
 from piecefit.learners.seco.rules import Pool, Refinements, Rule
 
 # In noise variances. A further condition is the best of all columns, so it gains more by chance.
@@ -28,8 +26,8 @@ class Heuristic:
         """The score of covering the whole pool, which a rule must beat."""
         return 0.0
 
-    def ceiling(self, rule: Rule, pool: Pool, least: float) -> float:
-        """No refinement of the rule that covers a weight of `least` or more scores higher."""
+    def ceiling(self, rule: Rule, pool: Pool) -> float:
+        """No refinement of the rule scores higher."""
         return np.inf
 
 
@@ -41,24 +39,15 @@ class CostMeasure(Heuristic):
 
     def scores(self, candidates: Refinements, pool: Pool) -> Floats:
         weights = candidates.sums[:, 0]
-        return self._measure(pool.costs(candidates.sums) / weights, weights, pool)
+        rrmse = np.sqrt(pool.costs(candidates.sums) / weights / (pool.cost / pool.rule.weight))
+        return self.alpha * (1 - rrmse) + (1 - self.alpha) * weights / pool.rule.weight
 
     def baseline(self, pool: Pool) -> float:
         return 1 - self.alpha
 
-    def ceiling(self, rule: Rule, pool: Pool, least: float) -> float:
-        """A refinement with a weight between two steps has at least the lower's least variance."""
-        steps = rule.weight * 0.7 ** np.arange(16)
-        steps = np.append(steps[steps > least], least)
-        variances = np.zeros(len(steps[1:]))
-        if isinstance(head := pool.head, ConstantHead):
-            own = head.target[rule.index], head.data.weights[rule.index]
-            variances = least_variances(*own, steps[1:], slack=2e-9 * pool.error)
-        return float(self._measure(variances, steps[:-1], pool).max(initial=-np.inf))
-
-    def _measure(self, variances: Floats, weights: Floats, pool: Pool) -> Floats:
-        rrmse = np.sqrt(variances / (pool.cost / pool.rule.weight))
-        return self.alpha * (1 - rrmse) + (1 - self.alpha) * weights / pool.rule.weight
+    def ceiling(self, rule: Rule, pool: Pool) -> float:
+        """At best the error falls to zero and the coverage stays."""
+        return self.alpha + (1 - self.alpha) * rule.weight / pool.rule.weight
 
 
 class Gain(Heuristic):
@@ -74,10 +63,6 @@ class Gain(Heuristic):
             return gains - pool.variance * _CHARGE_FOR_MORE_CONDITIONS
         # Of a split's two sides, the one with more left to explain keeps the shorter conditions.
         return gains - 1e-3 * own * (own > rest * (1 + 1e-6))
-
-    def ceiling(self, rule: Rule, pool: Pool, least: float) -> float:
-        """The rows that the rule has shut out keep their error, whatever joins them."""
-        return pool.cost - float(pool.costs((pool.rule.sums - rule.sums)[None])[0])
 
 
 # From the shares of a pool that are covered and positive, covered, and positive, to a score.
@@ -113,7 +98,7 @@ class Reduction(Heuristic):
             hits[number], positive[number] = near[candidates.covered(number)].sum(), near.sum()
         return self.measure(hits, candidates.sums[:, 0] / pool.rule.weight, positive)
 
-    def ceiling(self, rule: Rule, pool: Pool, least: float) -> float:
+    def ceiling(self, rule: Rule, pool: Pool) -> float:
         """At best, the covered rows are the positive ones."""
         share = np.array([min(rule.weight / pool.rule.weight, 0.5)])
         return float(self.measure(share, share, share)[0])

@@ -55,7 +55,7 @@ class RuleSearch:
                 break
             # Only a whole beam is given up: dropping one rule would let another take its place.
             if self.settings.forward_pruning and all(
-                self.heuristic.ceiling(candidate, pool, self.least) <= to_beat for candidate in beam
+                self.heuristic.ceiling(candidate, pool) <= to_beat for candidate in beam
             ):
                 break
         return best
