@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from piecefit.fitting.ties import best_few, first_best
+from piecefit.fitting.ties import best_few, first_best, steadied
 
 
 @pytest.mark.parametrize(
@@ -37,3 +37,9 @@ def test_a_tie_holds_wherever_it_falls():
 def test_best_few_copes_with_infinite_and_undefined_scores():
     assert best_few([np.nan, -np.inf, 1, np.inf, 2], 2).tolist() == [3, 4]
     assert best_few([np.nan, -np.inf, 1], 2).tolist() == [0, 2]
+
+
+def test_steadied_keys_keep_order_and_ignore_rounding():
+    values = np.array([-2, -1 / 3, 0, 1e-5, 1 / 128, 0.5, 7])
+    assert (np.diff(steadied(values)) > 0).all()
+    assert np.array_equal(steadied(values - 1e-12), steadied(values + 1e-12))

@@ -13,6 +13,11 @@ from piecefit.fitting.ties import steadied
 from piecefit.model.conditions import CategorySet, ColumnTest, Missing, Threshold
 
 
+def between(low: float, high: float) -> float:
+    """Return a threshold just off centre, so that rounding never sides a value in mid-gap."""
+    return float(max(low + 0.501 * (high - low), np.nextafter(low, np.inf)))
+
+
 @dataclass(frozen=True)
 class Splits:
     """Split i sets the bins `order[starts[i]:ends[i]]` apart from the rest of their column.
@@ -86,18 +91,18 @@ class Splits:
         start, end = self.starts[number], self.ends[number]
         chosen, filled = self.order[start:end], self.order[slice(*self.bounds[position:][:2])]
         if column.kind == "category":
+            others = np.setdiff1d(filled, chosen)
+            if [gap] in (chosen.tolist(), others.tolist()):
+                return Missing(column.name, negated=bool(chosen[0] != gap))
             # Levels that are absent here, or never seen, go with most of the rows.
             is_minor = 2 * self.sums[number, 0] <= self.total[0] * (1 + 1e-9)
-            listed = np.sort(chosen if is_minor else np.setdiff1d(filled, chosen))
+            listed = np.sort(chosen if is_minor else others)
             levels = tuple(column.levels[code - gap - 1] for code in listed if code != gap)
-            test = CategorySet(column.name, levels, missing=bool(gap in listed))
-            minor = test if levels else Missing(column.name)
+            minor = CategorySet(column.name, levels, missing=bool(gap in listed))
             return minor if is_minor else minor.negation()
         if chosen[-1] == gap:
             return Missing(column.name)
-        low, high = self.bins.highs[chosen[-1]], self.bins.lows[self.order[end]]
-        # Off centre, so that rounding never decides the side of a value in mid-gap.
-        value = float(max(low + 0.501 * (high - low), np.nextafter(low, np.inf)))
+        value = between(self.bins.highs[chosen[-1]], self.bins.lows[self.order[end]])
         missing = None
         if self.bins.has_gaps(position):
             missing = bool(chosen[0] == gap if filled[0] == gap else column.fill < value)
