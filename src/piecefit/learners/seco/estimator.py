@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
+import numpy as np
 from sklearn.utils import Tags
 
-from piecefit.arrays import Floats
+from piecefit.arrays import Floats, Ints
 from piecefit.fitting.assembly import assemble
 from piecefit.fitting.estimator import Estimator
 from piecefit.fitting.sizing import validated_size
@@ -18,7 +19,7 @@ from piecefit.learners.seco.search import RuleSearch
 from piecefit.learners.seco.settings import Settings
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
-from piecefit.model.prediction import first_match
+from piecefit.model.regions import Region, contains
 
 logger = logging.getLogger("piecefit")
 
@@ -115,18 +116,31 @@ class SeCoRegressor(Estimator):
 
 def fit_rules(training: TrainingSet, settings: Settings) -> Model:
     def path(kept: TrainingSet, held: TrainingSet) -> Iterator[Floats]:
-        return held_out_predictions(RuleSearch(kept, settings), held)
+        return held_out_predictions(RuleSearch(kept, searched), held)
 
     sample = training
     if settings.prune or settings.head == "linear":
         limit = LINEAR_SEARCH_ROWS if settings.head == "linear" else SEARCH_ROWS
         sample = training.sample(limit, settings.seed)
+    searched = settings.for_sample(sample, training)
     size = validated_size(sample, path, settings.seed, _PATIENCE)[0] if settings.prune else None
-    search = RuleSearch(sample, settings)
+    search = RuleSearch(sample, searched)
     for rules, _ in islice(growing_lists(search), size):
         logger.info("Learning rule %d", len(rules))
     regions = pruned(search, rules) if settings.prune else [rule.region for rule in rules]
-    matches = zip(regions, first_match(regions, training.rows), strict=True)
-    members = {region: index for region, index in matches if len(index)}
+    least = settings.least_rows(training) if settings.min_coverage else 0.0
+    members = _members(regions, training, least * training.weights.mean() * (1 - 1e-8))
     functions = search.head.functions(training, list(members.values()))
     return assemble(training, list(map(Piece, members, functions)), bounded=True)
+
+
+def _members(regions: list[Region], training: TrainingSet, least: float) -> dict[Region, Ints]:
+    """Return each rule's rows. Drop a rule, found on a sample, that takes or leaves too few."""
+    members, left = {}, np.arange(len(training))
+    for region in regions:
+        inside, weights = contains(region, training.rows.take(left)), training.weights[left]
+        if inside.all():
+            break
+        if inside.any() and min(weights[inside].sum(), weights[~inside].sum()) >= least:
+            members[region], left = left[inside], left[~inside]
+    return members | {(): left}

@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from piecefit.arrays import Floats, Ints
+from piecefit.arrays import Bools, Floats, Ints
 from piecefit.fitting.splits import Splits
 from piecefit.learners.seco.heads import Head
+from piecefit.model.conditions import Threshold
 from piecefit.model.regions import Region, merged
 
 
@@ -62,12 +63,20 @@ class Pool:
 
 
 class Refinements:
-    """Each side of each split of a rule's rows that keeps enough of them."""
+    """Each side of each split of a rule's rows that keeps enough of them.
 
-    def __init__(self, parent: Rule, splits: Splits, least: float, most: float) -> None:
+    A rule that `is_full` can take no further condition, but can tighten one that it has.
+    """
+
+    def __init__(
+        self, parent: Rule, splits: Splits, least: float, most: float, is_full: bool = False
+    ) -> None:
         self.parent, self.splits = parent, splits
         sums = np.concatenate([splits.sums, splits.total - splits.sums])
-        self._numbers = np.flatnonzero((sums[:, 0] >= least) & (sums[:, 0] <= most))
+        allowed = (sums[:, 0] >= least) & (sums[:, 0] <= most)
+        if is_full:
+            allowed &= _tightens(parent.region, splits)
+        self._numbers = np.flatnonzero(allowed)
         self.sums = sums[self._numbers]
 
     def __len__(self) -> int:
@@ -88,3 +97,13 @@ class Refinements:
         region = merged((*self.parent.region, condition.negation() if is_other_side else condition))
         freedom = self.parent.freedom + self.splits.freedom[split]
         return Rule(region, self.covered(candidate), self.sums[candidate], score, freedom)
+
+
+def _tightens(region: Region, splits: Splits) -> Bools:
+    """Return whether each split's lower side, then each upper side, merges into a condition."""
+    names = [column.name for column in splits.bins.columns]
+    sides = np.zeros((2, len(names)), dtype=bool)
+    for condition in region:
+        side = int(condition.op == ">=") if isinstance(condition, Threshold) else slice(None)
+        sides[side, names.index(condition.columns[0])] = True
+    return sides[:, splits.columns].ravel()

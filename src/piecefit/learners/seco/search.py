@@ -62,13 +62,12 @@ class RuleSearch:
 
     def _refined(self, beam: list[Rule], pool: Pool) -> list[Rule]:
         """Return the best few rules with one more condition, no two with the same rows."""
-        width = self.settings.beam_width
+        width, most = self.settings.beam_width, pool.rule.weight - self.least
         rules: dict[bytes, Rule] = {}
         for parent in beam:
-            if len(parent.region) >= self.settings.max_conditions:
-                continue
+            is_full = len(parent.region) >= self.settings.max_conditions
             splits = Splits.of(self.bins, parent.index, self.head.statistics)
-            candidates = Refinements(parent, splits, self.least, pool.rule.weight - self.least)
+            candidates = Refinements(parent, splits, self.least, most, is_full)
             if not len(candidates):
                 continue
             self.n_evaluated += len(candidates)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -74,6 +74,13 @@ class Settings:
         if self.min_coverage < 1:
             return self.min_coverage * len(training)
         return self.min_coverage / float(training.weights.mean())
+
+    def for_sample(self, sample: TrainingSet, training: TrainingSet) -> Settings:
+        """Ask a sample for its share of `min_coverage`, and three standard errors to be safe."""
+        if self.min_coverage is None or len(sample) == len(training):
+            return self
+        share = self.least_rows(training) / len(training)
+        return replace(self, min_coverage=min(share + 3 * math.sqrt(share / len(sample)), 0.99))
 
 
 def _heuristic(name: Any, alpha: Any, prune: bool) -> Heuristic:
