@@ -45,8 +45,9 @@ def local_equations(
     for piece, fit in overall.items():
         own, prior = moments[piece], priors[piece]
         # A term that is constant here keeps the global slope only if that could be chance.
+        # The limit is under ten, so that rounding does not decide for a piece of ten rows.
         varies = own.centred[0].diagonal() > 1e-9 * own.weight
-        allowed = varies | (own.weight * fit.variances < 10)
+        allowed = varies | (own.weight * fit.variances < 9.999)
         used = significant_slopes(own, ridge, prior, least_gain, allowed)
         constant, terms = fit.design.terms(ridge_fit(own, ridge, prior, used) * data.scale)
         functions[piece] = Sum((Term(constant + data.centre), *terms))
