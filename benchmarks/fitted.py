@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from piecefit import Model
 from piecefit.arrays import Floats
 
 
@@ -16,6 +17,10 @@ class Fitted:
     predict: Callable[[pd.DataFrame], Floats]
     pieces: int
     parameters: int
+
+    @classmethod
+    def of(cls, model: Model) -> "Fitted":
+        return cls(model.predict, len(model.pieces), model.n_parameters)
 
 
 Method: TypeAlias = Callable[[pd.DataFrame, pd.Series], Fitted]

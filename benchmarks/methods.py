@@ -9,24 +9,30 @@ from typing import Any
 import pandas as pd
 
 import piecefit
-from benchmarks import peers
+from benchmarks import peers, thesis_variants
 from benchmarks.fitted import Fitted, Method
 from piecefit.errors import OptionError, suggest
 
 
 def _fit_ours(estimator: str, X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
-    model = getattr(piecefit, estimator)(**options).fit(X, y).model_
-    return Fitted(model.predict, len(model.pieces), model.n_parameters)
+    return Fitted.of(getattr(piecefit, estimator)(**options).fit(X, y).model_)
 
 
 METHODS: dict[str, Callable[..., Fitted]] = {
     "emprr": partial(_fit_ours, "EMPRRegressor"),
     "seco": partial(_fit_ours, "SeCoRegressor"),
+    "m5": partial(_fit_ours, "M5Regressor"),
+    "m5rules": partial(_fit_ours, "M5RulesRegressor"),
+    "functional-tree": partial(_fit_ours, "FunctionalTreeRegressor"),
+    "emprr-h": thesis_variants.fit_head_start,
+    "emprr-u": thesis_variants.fit_unrestricted,
+    "m5-restricted": thesis_variants.fit_restricted_m5,
     "ols": peers.fit_ols,
     "cart": peers.fit_cart,
     "cubist": peers.fit_cubist,
     "lightgbm": peers.fit_lightgbm,
 }
+DEFAULT_METHODS = ["emprr", "seco", "m5", "ols", "cubist"]
 METHODS_HELP = f"any of {', '.join(METHODS)}, with options if wanted: emprr:n_regimes=4,solver=em"
 
 

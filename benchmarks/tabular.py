@@ -9,7 +9,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks.markdown import print_section
-from benchmarks.methods import METHODS, METHODS_HELP, find_method
+from benchmarks.methods import DEFAULT_METHODS, METHODS_HELP, find_method
 from benchmarks.scoring import N_FOLDS, mean_score, score_fold
 from benchmarks.stored import stored_results
 from benchmarks.suites import SUITES, add_data_dir, find_table
@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     which.add_argument("--suite", choices=SUITES, default="thesis", help="default: %(default)s")
     which.add_argument("--tables", nargs="+", metavar="NAME", help="tables of any suite")
     parser.add_argument(
-        "--methods", nargs="+", default=list(METHODS), metavar="NAME", help=METHODS_HELP
+        "--methods", nargs="+", default=DEFAULT_METHODS, metavar="NAME", help=METHODS_HELP
     )
     parser.add_argument(
         "--stored",

@@ -1,4 +1,4 @@
-"""The thesis solver's three variants beside the rows without H of the thesis's Table 5.1."""
+"""The thesis solver's three variants beside the thesis's Table 5.1."""
 
 import argparse
 from collections.abc import Sequence
@@ -35,6 +35,27 @@ PUBLISHED = {
         "price": (1701.7738, 115.6675, 3631.4039, 1962.8494),
     },
 }
+# The same with the head start from M5'.
+PUBLISHED_H = {
+    ("weighted", "individual"): {
+        "model1": (0.9461, 0.3246, 1.0914, 0.7057),
+        "model2": (1.1818, 0.6293, 1.1526, 0.5633),
+        "machine": (32.4743, 2.1893, 60.9612, 36.2107),
+        "price": (1355.7167, 229.9051, 4387.7929, 4584.774),
+    },
+    ("uniform", "individual"): {
+        "model1": (0.6927, 0.3977, 0.8495, 0.6506),
+        "model2": (0.9563, 0.2941, 1.0505, 0.5814),
+        "machine": (33.8419, 2.1439, 49.9162, 30.1046),
+        "price": (1336.9474, 192.6269, 4718.5608, 4616.5388),
+    },
+    ("uniform", "weighted"): {
+        "model1": (0.5931, 0.3596, 0.8985, 0.7385),
+        "model2": (0.7506, 0.4096, 1.0294, 0.7127),
+        "machine": (41.3861, 3.6763, 64.8823, 37.5157),
+        "price": (1652.7911, 101.8976, 3580.9441, 1470.9248),
+    },
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -56,6 +77,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 _row(name, fold_errors(*table, **variant), published[name.partition(",")[0]])
                 for name, table in tables.items()
             ]
+            rows += [
+                _row(f"{name}, H", fold_errors(*tables[name], start="m5", **variant), figures)
+                for name, figures in PUBLISHED_H[m_function, regression].items()
+            ]
             print_section(f"{m_function} M-function, {regression} regression", pd.DataFrame(rows))
     except PiecefitError as error:
         parser.error(str(error))
@@ -73,7 +98,7 @@ def fold_errors(X: pd.DataFrame, y: pd.Series, **variant: object) -> np.ndarray:
     """Return a row of training and test RMSE for each fold."""
     errors = []
     for train, test in KFold(N_FOLDS, shuffle=True, random_state=0).split(X):
-        estimator = piecefit.EMPRRegressor(3, solver="thesis", extrapolation="linear", **variant)
+        estimator = piecefit.EMPRRegressor(solver="thesis", extrapolation="linear", **variant)
         residuals = estimator.fit(X.iloc[train], y.iloc[train]).predict(X) - y.to_numpy()
         errors.append((rmse(residuals[train]), rmse(residuals[test])))
     return np.array(errors)

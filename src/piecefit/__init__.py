@@ -8,11 +8,19 @@ if TYPE_CHECKING:
     from piecefit.errors import PiecefitError
     from piecefit.learners.emprr.estimator import EMPRRegressor
     from piecefit.learners.seco.estimator import SeCoRegressor
+    from piecefit.learners.trees.estimators import (
+        FunctionalTreeRegressor,
+        M5Regressor,
+        M5RulesRegressor,
+    )
     from piecefit.model.model import Model, load
     from piecefit.tables.reading import read_table
 
 __all__ = [
     "EMPRRegressor",
+    "FunctionalTreeRegressor",
+    "M5Regressor",
+    "M5RulesRegressor",
     "Model",
     "PiecefitError",
     "SeCoRegressor",
@@ -24,6 +32,9 @@ __all__ = [
 # Loaded on first use, so that help and prediction never wait for scikit-learn or numba.
 _HOMES = {
     "EMPRRegressor": "learners.emprr.estimator",
+    "FunctionalTreeRegressor": "learners.trees.estimators",
+    "M5Regressor": "learners.trees.estimators",
+    "M5RulesRegressor": "learners.trees.estimators",
     "Model": "model.model",
     "PiecefitError": "errors",
     "SeCoRegressor": "learners.seco.estimator",

@@ -2,7 +2,13 @@
 
 import pytest
 
-from piecefit import EMPRRegressor, SeCoRegressor
+from piecefit import (
+    EMPRRegressor,
+    FunctionalTreeRegressor,
+    M5Regressor,
+    M5RulesRegressor,
+    SeCoRegressor,
+)
 from tests.guarantees.subject import Subject
 from tests.guarantees.tables import TABLES
 
@@ -30,6 +36,9 @@ SUBJECTS = [
         SeCoRegressor(alpha=0.59, n_splitpoints=3, left_out=0.1, min_coverage=1, prune=False),
         limit=lambda n: {"max_rules": n},
     ),
+    Subject("m5", M5Regressor(), limit=lambda n: {"max_leaves": n}),
+    Subject("m5rules", M5RulesRegressor(), limit=lambda n: {"max_rules": n}),
+    Subject("functional-tree", FunctionalTreeRegressor(), limit=lambda n: {"max_leaves": n}),
 ]
 
 

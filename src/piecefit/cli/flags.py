@@ -26,7 +26,11 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {
         "'a*exp(b*x)'. Repeat it to give each regime its own.",
     ),
     "boundaries": (str, "FORM", "emprr: linear or constant."),
-    "start": (str, "HOW", "emprr: first boundaries: equal-count, equal-width, or values as 10,25."),
+    "start": (
+        str,
+        "HOW",
+        "emprr: first boundaries: equal-count, equal-width, m5, functional-tree, or as 10,25.",
+    ),
     "filter_by": (str, "HOW", "emprr: drop uncorrelated columns by pearson, spearman or kendall."),
     "max_iter": (int, "N", "emprr: most iterations of one run."),
     "solver": (str, "NAME", "emprr: em or thesis."),
@@ -35,17 +39,22 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {
     "k": (float, "X", "emprr, thesis solver: the M-function's constant."),
     "regression": (str, "HOW", "emprr, thesis solver: individual or weighted."),
     "head": (str, "FORM", "seco: what a rule predicts: mean, median or linear."),
-    "max_rules": (int, "N", "seco: most rules, counting the default rule."),
+    "max_rules": (int, "N", "seco, m5rules: most rules, counting the default rule."),
     "max_conditions": (int, "N", "seco: most conditions in a rule."),
-    "min_coverage": (float, "N", "seco: fewest rows in a rule, or below 1 their share."),
-    "prune": (bool, "", "seco: choose the size, and drop weak conditions. Default: on."),
+    "min_coverage": (float, "N", "seco, trees: fewest rows in a piece, or below 1 their share."),
+    "prune": (bool, "", "seco, trees: drop the parts that gain little. Default: on."),
     "heuristic": (str, "NAME", "seco: score rules by gain, cost, correlation or wra."),
     "alpha": (float, "X", "seco: weight of error against coverage in the cost heuristic."),
     "n_splitpoints": (str, "N", "seco: thresholds to try for each number, or all."),
     "left_out": (float, "X", "seco: stop when this share of the rows is left."),
     "beam_width": (int, "N", "seco: rules to refine at each step."),
+    "leaves": (str, "FORM", "m5, m5rules: what a leaf predicts: linear or constant."),
+    "smoothing": (bool, "", "trees: blend a leaf's equation with those above it. Default: on."),
+    "pruning_factor": (float, "X", "trees: a higher factor gives a smaller tree."),
+    "max_depth": (int, "N", "trees: most splits above a leaf. 0 gives one linear model."),
+    "max_leaves": (int, "N", "m5, functional-tree: most leaves."),
 }
-_ON_BY_DEFAULT = {"prune"}
+_ON_BY_DEFAULT = {"prune", "smoothing"}
 
 
 def flag_of(parameter: str) -> str:

@@ -9,7 +9,13 @@ from piecefit.cli.flags import flag_of
 from piecefit.errors import OptionError, suggest
 
 # Estimators are named, not imported, because importing one loads scikit-learn.
-METHODS = {"emprr": "EMPRRegressor", "seco": "SeCoRegressor"}
+METHODS = {
+    "emprr": "EMPRRegressor",
+    "seco": "SeCoRegressor",
+    "m5": "M5Regressor",
+    "m5rules": "M5RulesRegressor",
+    "functional-tree": "FunctionalTreeRegressor",
+}
 DEFAULT_METHOD = "emprr"
 
 

@@ -1,6 +1,6 @@
 """From a learner's pieces to a finished model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -10,12 +10,13 @@ from piecefit.arrays import Floats
 from piecefit.fitting import weighted
 from piecefit.fitting.tidy import tidy
 from piecefit.fitting.training import TrainingSet
-from piecefit.model.functions import Sum, Term
+from piecefit.model.functions import Function, Sum, Term
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
 from piecefit.model.prediction import first_match
 from piecefit.model.regions import Region, contains
 from piecefit.model.rows import Rows
+from piecefit.model.tree import Split
 
 # How far a piece may predict beyond its training targets, as a share of their range.
 BOUND_MARGIN = 0.1
@@ -47,6 +48,33 @@ def assemble(
             break
         remaining = remaining.take(np.flatnonzero(~inside))
     return Model(training.schema, tuple(finished))
+
+
+def assemble_tree(
+    training: TrainingSet, tree: Split | int, functions: Mapping[int, Function], *, bounded: bool
+) -> Model:
+    """Finish a tree whose leaves index `functions`: tidy its splits, and measure each leaf."""
+    leaves: list[Piece] = []
+
+    def finished(node: Split | int, own: TrainingSet) -> Split | int:
+        if not isinstance(node, Split):
+            piece = Piece((), functions[node])
+            if bounded and _can_stray(piece, training):
+                piece = _bounded(piece, own.y)
+            leaves.append(_measured(piece, own))
+            return len(leaves) - 1
+        passes = node.condition.holds(own.rows)
+        if passes.all() or not passes.any():
+            return finished(node.yes if passes[0] else node.no, own)
+        yes = finished(node.yes, own.take(np.flatnonzero(passes)))
+        no = finished(node.no, own.take(np.flatnonzero(~passes)))
+        return Split(tidy(node.condition, own.rows), yes, no)
+
+    root = finished(tree, training)
+    if not isinstance(root, Split):
+        return Model(training.schema, tuple(leaves))
+    pieces = tuple(replace(leaves[number], region=region) for number, region in root.leaves())
+    return Model(training.schema, pieces, tree=root)
 
 
 def _is_needless(piece: Piece, own: Rows, later: Sequence[Piece]) -> bool:

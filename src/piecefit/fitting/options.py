@@ -28,6 +28,18 @@ def whole(name: str, value: Any, least: int, other: str = "") -> int:
     return int(value)
 
 
+def limit(name: str, value: Any, least: int) -> int | None:
+    return None if value is None else whole(name, value, least)
+
+
+def coverage(value: Any) -> float | None:
+    """`min_coverage` is a number of rows, or below 1 a share of them."""
+    if isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) < 1:
+        return float(value)
+    other = "a share between 0 and 1"
+    return None if value is None else whole("min_coverage", value, least=1, other=other)
+
+
 def number(name: str, value: Any, least: float, most: float) -> float:
     if not _is_number(value) or not least <= value <= most:
         raise OptionError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")

@@ -55,7 +55,7 @@ class GlobalFit:
 
     @classmethod
     def of(cls, data: Scaled, features: tuple[Feature, ...]) -> GlobalFit:
-        design = _screened(data, Design.of(data.training, features))
+        design = screened(data, Design.of(data.training, features), MAX_TERMS)
         moments = data.moments(design, np.arange(len(data.y)))
         ridge = likeliest_ridge([moments])
         coefficients = ridge_fit(moments, ridge, np.zeros(len(moments.cross)))
@@ -68,12 +68,13 @@ class GlobalFit:
         return self.design.only(best_few(self.coefficients[1:] ** 2 * self.variances, count))
 
 
-def _screened(data: Scaled, design: Design) -> Design:
-    if len(design.features) <= MAX_TERMS:
+def screened(data: Scaled, design: Design, limit: int) -> Design:
+    """Keep the features that are most correlated with the target."""
+    if len(design.features) <= limit:
         return design
     rows, target = data.training.rows, data.y * data.weights
     covariances = [
         target @ (feature_matrix([feature], rows)[:, 0] - centre)
         for feature, centre in zip(design.features, design.centres, strict=True)
     ]
-    return design.only(best_few(np.abs(covariances / design.scales), MAX_TERMS))
+    return design.only(best_few(np.abs(covariances / design.scales), limit))

@@ -47,6 +47,8 @@ def tidy(condition: Condition, rows: Rows) -> Condition:
 
     Some of the rows must pass the condition, and some fail it.
     """
+    if isinstance(condition, CategorySet):
+        return _shorter_set(condition, rows.schema[condition.column])
     if not isinstance(condition, Comparison) or condition.width:
         return condition
     passes = condition.holds(rows)
@@ -57,6 +59,15 @@ def tidy(condition: Condition, rows: Rows) -> Condition:
         if np.array_equal(candidate.holds(rows), passes):
             return candidate
     return condition
+
+
+def _shorter_set(test: CategorySet, column: Column) -> CategorySet:
+    """List the other levels instead if they are far fewer. Either way, in the column's order."""
+    listed = tuple(level for level in column.levels if level in test.levels)
+    others = tuple(level for level in column.levels if level not in test.levels)
+    if 0 < 2 * len(others) <= len(listed):
+        return replace(test, levels=others, negated=not test.negated)
+    return replace(test, levels=listed)
 
 
 def _plainer(boundary: HalfSpace, rows: Rows) -> Iterator[Condition]:

@@ -46,6 +46,10 @@ class TrainingSet:
             for number in np.unique(fold)
         ]
 
+    def relative(self, coverage: float) -> float:
+        """Return a number of rows, or below 1 a share of them, in weights that average one."""
+        return coverage * len(self) if coverage < 1 else coverage / float(self.weights.mean())
+
     def sample(self, limit: int, seed: int) -> TrainingSet:
         if len(self) <= limit:
             return self

@@ -71,10 +71,11 @@ def merged(conditions: Iterable[Condition]) -> Region:
     for condition in conditions:
         for position, earlier in enumerate(region):
             if both := _intersection(earlier, condition):
-                region[position] = both
+                # It moves to the end, where it cannot make the conditions between look needless.
+                condition = both
+                del region[position]
                 break
-        else:
-            region.append(condition)
+        region.append(condition)
     return tuple(region)
 
 

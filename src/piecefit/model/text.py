@@ -11,6 +11,7 @@ from piecefit.model.digits import rounded_fill, rounded_piece
 from piecefit.model.functions import Formula, Indicator, Term
 from piecefit.model.pieces import Piece
 from piecefit.model.regions import Condition
+from piecefit.model.tree import Split
 
 if TYPE_CHECKING:
     from piecefit.model.model import Model
@@ -28,6 +29,8 @@ def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
     With `exact` every digit is printed.
     """
     lines = [f"Model of {headline(model)}", *wrap(_reading(model).split(), width)]
+    if model.tree and len(model.pieces) > 2 and not model.is_smooth:
+        lines += ["", *_outline(model.tree, model, width)]
     total = _training_rows(model)
     n_added = len(model.pieces) if model.combiner == "sum" else 1
     for number, piece in enumerate(model.pieces, start=1):
@@ -50,6 +53,18 @@ def wrap(words: list[str], width: int, first: str = "", rest: str = "") -> list[
         else:
             lines[-1] += " " + word
     return lines
+
+
+def _outline(split: Split, model: Model, width: int, depth: int = 0) -> Iterator[str]:
+    """Yield the tree, with each branch indented under its condition."""
+    indent = "|  " * depth
+    for branch, condition in ((split.yes, split.condition), (split.no, split.condition.negation())):
+        words = phrases.condition_words(condition, model.schema)
+        if isinstance(branch, Split):
+            yield from wrap(words, width, indent, indent + "    ")
+            yield from _outline(branch, model, width, depth + 1)
+        else:
+            yield from wrap([*words, f"-> piece {branch + 1}"], width, indent, indent + "    ")
 
 
 def _training_rows(model: Model) -> float:

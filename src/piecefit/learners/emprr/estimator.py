@@ -32,7 +32,7 @@ class EMPRRegressor(Estimator):
     solver : {"em", "thesis"}
         A regularised EM, or the algorithm as published by Arumugam (2003).
     max_regimes : int
-        The most that cross-validation may choose.
+        The most that cross-validation or a tree may choose.
     primary_by : {"split", "pearson", "spearman", "kendall", "each"}, optional
         How to choose the primary attribute: by the best single cut, by correlation with the
         target, or by fitting with each. By default "split", or the first column for the thesis
@@ -42,8 +42,9 @@ class EMPRRegressor(Estimator):
         "a*exp(b*x)". A list gives one for each regime.
     boundaries : {"linear", "constant"}
         Whether a boundary may depend on the other columns.
-    start : {"equal-count", "equal-width"} or list of float, optional
-        The first boundaries, as values of the primary attribute. By default the EM solver tries
+    start : {"equal-count", "equal-width", "m5", "functional-tree"} or list of float, optional
+        The first boundaries, as values of the primary attribute. A tree also chooses that
+        attribute and the number of regimes, unless they are given. By default the EM solver tries
         several starts, and the thesis solver takes "equal-count".
     filter_by : {"pearson", "spearman", "kendall"}, optional
         Leave out the columns that are not significantly correlated with the target.
@@ -136,7 +137,7 @@ def _solve(training: TrainingSet, problem: Problem, settings: Settings) -> Solut
     limit: dict[str, Any] = {"max_iter": problem.max_iter} if problem.max_iter else {}
     chosen = ThesisSettings(**settings.thesis, **limit)
     pieces, n_rounds = fit_thesis(
-        training, primary, linear_features(training, others), families, cuts, chosen
+        training, primary, linear_features(training, others), families, cuts, chosen, problem.tilts
     )
     return Solution(assemble(training, pieces, bounded=True), primary, n_rounds)
 

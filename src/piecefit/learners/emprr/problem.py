@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,11 +13,19 @@ from piecefit.fitting.training import TrainingSet
 from piecefit.learners.emprr.correlation import correlated, most_correlated
 from piecefit.learners.emprr.em.layout import best_to_cut
 from piecefit.learners.emprr.families import Family, family
-from piecefit.learners.emprr.settings import CORRELATIONS, Settings
+from piecefit.learners.emprr.headstart import Decision, decisions, first_boundaries, most_decisive
+from piecefit.learners.emprr.settings import CORRELATIONS, TREES, Settings
 from piecefit.learners.emprr.starts import equal_count, equal_width
+from piecefit.learners.trees.fitting import fit_tree
+from piecefit.learners.trees.settings import Settings as TreeSettings
+from piecefit.model.functions import Sum
 from piecefit.model.model import Model
 from piecefit.model.names import match_names
 from piecefit.model.schema import Schema
+
+logger = logging.getLogger("piecefit")
+
+_LEAST_FIRST_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,8 @@ class Problem:
     n_regimes: int | None
     cuts: Floats | None
     max_iter: int | None
+    # What each first boundary adds to its cut, if it slants.
+    tilts: tuple[Sum, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,7 +58,11 @@ def problems(training: TrainingSet, settings: Settings) -> list[Problem]:
     names = [column.name for column in training.schema.columns]
     used = correlated(training, names, settings.filter_by) if settings.filter_by else names
     families = tuple(family(function, training, used) for function in settings.functions)
-    return [
+    made = None
+    if settings.start in TREES:
+        tree = fit_tree(training, TreeSettings(slanted=settings.start != "m5")).tree
+        made = list(decisions(tree, training))
+    found = [
         Problem(
             names=tuple(used),
             families=families,
@@ -57,11 +72,28 @@ def problems(training: TrainingSet, settings: Settings) -> list[Problem]:
             cuts=_cuts(training, primary, settings),
             max_iter=settings.max_iter,
         )
-        for primary in _primaries(training, used, settings)
+        for primary in _primaries(training, used, settings, made)
     ]
+    return found if made is None else [_from_tree(p, made, training, settings) for p in found]
 
 
-def _primaries(training: TrainingSet, used: list[str], settings: Settings) -> list[str | None]:
+def _from_tree(
+    problem: Problem, made: list[Decision], training: TrainingSet, settings: Settings
+) -> Problem:
+    """k boundaries make k + 1 regimes."""
+    most = (problem.n_regimes or settings.max_regimes) - 1
+    least_rows = 1 if settings.solver == "thesis" else _LEAST_FIRST_ROWS
+    chosen = first_boundaries(made, problem.primary or "", training, most, least_rows)
+    if problem.n_regimes and len(chosen) < most:
+        logger.warning("The tree gives too few boundaries, so the start is of equal counts.")
+        return problem
+    cuts, tilts = np.array([d.cut for d in chosen]), tuple(d.tilt for d in chosen)
+    return replace(problem, n_regimes=len(chosen) + 1, cuts=cuts, tilts=tilts)
+
+
+def _primaries(
+    training: TrainingSet, used: list[str], settings: Settings, made: list[Decision] | None
+) -> list[str | None]:
     schema = training.schema
     # Cuts need values that have an order.
     needs_order = settings.solver == "thesis" or settings.start is not None
@@ -87,6 +119,8 @@ def _primaries(training: TrainingSet, used: list[str], settings: Settings) -> li
         return [most_correlated(training, candidates, settings.primary_by)]
     if settings.primary_by == "each":
         return list(candidates)
+    if settings.primary_by is None and made is not None:
+        return [most_decisive(made, candidates)]
     if settings.primary_by is None and settings.solver == "thesis":
         return [candidates[0]]
     return [best_to_cut(training, used, candidates) if needs_order else None]

@@ -11,6 +11,7 @@ from piecefit.fitting import options
 from piecefit.learners.emprr.families import check_function
 
 CORRELATIONS = ("pearson", "spearman", "kendall")
+TREES = ("m5", "functional-tree")
 THESIS_REGIMES = 3
 _THESIS_ONLY = ("scales", "m_function", "k", "regression")
 
@@ -37,9 +38,9 @@ class Settings:
         solver = options.choice("solver", given["solver"], ("em", "thesis"))
         functions, start = _functions(given["functions"]), _start(given["start"])
         n_regimes = _n_regimes(given["n_regimes"], functions, start)
-        if n_regimes is None and solver == "thesis":
+        if n_regimes is None and solver == "thesis" and start not in TREES:
             n_regimes = THESIS_REGIMES
-        if n_regimes is None and start:
+        if n_regimes is None and start and start not in TREES:
             raise OptionError(f"`start={start!r}` needs `n_regimes`, the number of parts to make.")
         primary, primary_by = given["primary"], given["primary_by"]
         if primary is not None and not isinstance(primary, str):
@@ -85,7 +86,7 @@ def _start(value: Any) -> str | tuple[float, ...] | None:
     if value is None:
         return None
     if isinstance(value, str):
-        return options.choice("start", value, ("equal-count", "equal-width"))
+        return options.choice("start", value, ("equal-count", "equal-width", *TREES))
     cuts = options.numbers("start", value)
     if list(cuts) != sorted(set(cuts)):
         raise OptionError("The values in `start` must rise from each to the next.")

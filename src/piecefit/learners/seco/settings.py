@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
 from typing import Any
 
 from piecefit.errors import OptionError
@@ -52,15 +51,16 @@ class Settings:
             n_splitpoints = options.whole("n_splitpoints", n_splitpoints, least=1, other="'all'")
         if left_out is None:
             left_out = 0.0 if prune or heuristic.revisits else LEFT_OUT
+        max_rules = options.limit("max_rules", given["max_rules"], least=1)
         return cls(
             heuristic=heuristic,
             n_splitpoints=n_splitpoints,
             left_out=options.number("left_out", left_out, least=0, most=1),
             head=options.choice("head", given["head"], ("mean", "median", "linear")),
-            min_coverage=_min_coverage(given["min_coverage"]),
+            min_coverage=options.coverage(given["min_coverage"]),
             prune=prune,
-            max_rules=_limit("max_rules", given, MAX_PRUNED_RULES if prune else math.inf),
-            max_conditions=_limit("max_conditions", given, math.inf),
+            max_rules=max_rules or (MAX_PRUNED_RULES if prune else math.inf),
+            max_conditions=options.limit("max_conditions", given["max_conditions"], 1) or math.inf,
             beam_width=options.whole("beam_width", given["beam_width"], least=1),
             seed=options.seed(given["random_state"]),
         )
@@ -71,9 +71,7 @@ class Settings:
             # A covering loop never returns to a rule, so each must take a real share of the rows.
             share = 0.002 if self.heuristic.revisits else 0.04
             return max(10 if self.head == "linear" else 4, share * len(training))
-        if self.min_coverage < 1:
-            return self.min_coverage * len(training)
-        return self.min_coverage / float(training.weights.mean())
+        return training.relative(self.min_coverage)
 
     def for_sample(self, sample: TrainingSet, training: TrainingSet) -> Settings:
         """Ask a sample for its share of `min_coverage`, and three standard errors to be safe."""
@@ -92,15 +90,3 @@ def _heuristic(name: Any, alpha: Any, prune: bool) -> Heuristic:
     if name != "cost":
         raise OptionError("alpha applies only to `heuristic='cost'`.")
     return heuristics.CostMeasure(options.number("alpha", alpha, least=0, most=1))
-
-
-def _min_coverage(value: Any) -> float | None:
-    if value is None:
-        return None
-    if isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) < 1:
-        return float(value)
-    return options.whole("min_coverage", value, least=1, other="a share between 0 and 1")
-
-
-def _limit(name: str, given: Mapping[str, Any], default: float) -> float:
-    return default if given[name] is None else options.whole(name, given[name], least=1)

@@ -50,7 +50,7 @@ def test_rows_outside_the_search_samples_still_count(monkeypatch):
     monkeypatch.setattr(solver, "GROWTH_ROWS", 300)
     monkeypatch.setattr(solver, "BOUNDARY_ROWS", 600)
     X, y = datasets.make_planes(3000)
-    fitted = EMPRRegressor().fit(X, y)
+    fitted = EMPRRegressor(2).fit(X, y)
     assert [piece.weight > 1400 for piece in fitted.model_.pieces] == [True, True]
     assert rmse(fitted, *datasets.make_planes(3000, noise=0, seed=1)) < 0.1
 

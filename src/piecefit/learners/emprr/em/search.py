@@ -19,6 +19,7 @@ from piecefit.learners.emprr.em.mixture import Mixture
 from piecefit.learners.emprr.em.surfaces import Polynomials, Space, space_of
 from piecefit.learners.emprr.families import Family
 from piecefit.learners.emprr.problem import Problem
+from piecefit.model.functions import Sum
 
 LEAST_ROWS = 5
 _LEAST_STEPS, _ROUGH_STEPS, _FINE_STEPS = 5, 8, 25
@@ -59,11 +60,16 @@ class Search:
         own = [replace(gate, matrix=self.layout.matrix) for gate in gates]
         return Mixture.behind(own, spaces, self.data.weights)
 
-    def gates_at(self, cuts: Floats) -> list[Gate]:
-        """Return upright gates at values of the primary attribute."""
-        design, upright = self.layout.design, self.layout.axis(1)
+    def gates_at(self, cuts: Floats, tilts: Sequence[Sum] = ()) -> list[Gate]:
+        """Return gates at values of the primary attribute, upright or with a tilt added to each."""
+        layout, design = self.layout, self.layout.design
         origin = getattr(design.features[0][0], "centre", 0.0) + design.centres[0]
-        return [self.layout.gate(upright, value) for value in (cuts - origin) / design.scales[0]]
+        directions = np.tile(layout.axis(1), (len(cuts), 1))
+        for direction, tilt in zip(directions, tilts, strict=False):
+            shifts = tilt.values(self.data.training.rows) / design.scales[0]
+            slopes = np.linalg.lstsq(layout.matrix[:, 2:], shifts, rcond=1e-8)[0]
+            direction[2:] = -slopes * (np.abs(slopes) > 1e-6)
+        return list(map(layout.gate, directions, (cuts - origin) / design.scales[0]))
 
     def grown(self, space: Space, insist: bool = False) -> Iterator[Mixture]:
         """Yield mixtures of one regime, two regimes and so on, while a regime can be divided."""

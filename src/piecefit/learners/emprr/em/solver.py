@@ -60,7 +60,10 @@ def _best(mixtures: list[Mixture]) -> Mixture:
 def _starts(search: Search, problem: Problem, size: int) -> Iterator[Mixture]:
     """Yield mixtures of up to `size` regimes that EM has begun to fit; at least one."""
     if problem.cuts is not None and search.layout.is_ordered:
-        yield search.begun(_behind(search, search.gates_at(problem.cuts)), keep_regimes=True)
+        tilted = search.gates_at(problem.cuts, problem.tilts)
+        # A boundary that may not use all of a tilt's columns could leave a regime empty.
+        mixture = search.behind(tilted) or _behind(search, search.gates_at(problem.cuts))
+        yield search.begun(mixture, keep_regimes=True)
         return
     is_uniform = len(search.spaces) == 1
     space = search.spaces[0] if is_uniform else search.linear

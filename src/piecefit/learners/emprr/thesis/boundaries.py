@@ -11,7 +11,7 @@ from piecefit.fitting.marquardt import marquardt
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.emprr.thesis.blend import Blend
 from piecefit.model.conditions import Threshold
-from piecefit.model.functions import Term, Value
+from piecefit.model.functions import Sum, Term, Value
 from piecefit.model.regions import HalfSpace
 
 _MAX_STEPS = 20
@@ -36,6 +36,11 @@ class Boundaries:
         beta = np.zeros((len(cuts), self._z.shape[1]))
         beta[:, 0] = cuts - self._primary.centre
         return beta
+
+    def slopes(self, tilt: Sum) -> Floats:
+        """Return the slopes that come nearest to a tilt which averages zero."""
+        slopes = np.linalg.lstsq(self._z[:, 1:], tilt.values(self._training.rows), rcond=1e-8)[0]
+        return slopes * (np.abs(slopes) > 1e-9 * np.abs(slopes).max(initial=0))
 
     def conditions(self, beta: Floats) -> list[Threshold | HalfSpace]:
         """Return x < b(z) for each boundary, in the user's units."""

@@ -16,7 +16,7 @@ from piecefit.learners.emprr.families import Family
 from piecefit.learners.emprr.thesis.blend import weighted_scales
 from piecefit.learners.emprr.thesis.boundaries import Boundaries
 from piecefit.learners.emprr.thesis.regimes import INFINITESIMAL, fit_regime
-from piecefit.model.functions import Function
+from piecefit.model.functions import Function, Sum
 from piecefit.model.pieces import Piece
 
 # A run ends when a round changes the squared error by less than this fraction.
@@ -41,14 +41,17 @@ def fit_thesis(
     families: Sequence[Family],
     cuts: Floats,
     settings: ThesisSettings,
+    tilts: Sequence[Sum] = (),
 ) -> tuple[list[Piece], int]:
     """Return the first-match pieces of least training error, and the rounds over all scales.
 
-    `cuts` are the first boundaries, and `secondary` the terms that may tilt them. There is one
-    family more than there are cuts. A regime that the cuts leave empty is dropped.
+    `cuts` and `tilts` are the first boundaries, and `secondary` the terms that they may use. There
+    is one family more than there are cuts. A regime that the cuts leave empty is dropped.
     """
     boundaries = Boundaries(training, primary, secondary)
     beta = boundaries.upright(np.asarray(cuts, dtype=float))
+    for coefficients, tilt in zip(beta, tilts, strict=False):
+        coefficients[1:] = boundaries.slopes(tilt)
     occupied = np.unique(boundaries.regimes(beta))
     search = _Search(training, boundaries, [families[regime] for regime in occupied], settings)
     best = start = search.first(beta[occupied[:-1]])

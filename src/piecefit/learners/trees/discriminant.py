@@ -1,0 +1,59 @@
+"""Turning a split toward the boundary between the two planes that fit its sides."""
+
+import numpy as np
+
+from piecefit.arrays import Bools, Floats
+from piecefit.fitting.least_squares import Moments, ridge_fit, survivors, weighted_gram
+
+_ROUNDS, _NEWTON_STEPS = 12, 6
+# The turned split must lower the planes' squared error by this share, beyond its parameters' due.
+_LEAST_GAIN = 0.1
+_PENALTY, _LEAST_EVIDENCE = 0.01, 8.0
+
+
+def turned(matrix: Floats, y: Floats, weights: Floats, is_low: Bools) -> Floats | None:
+    """Return coefficients that are negative on the new low side, or None if the split should stay.
+
+    Each round fits a plane to each side, and then a logistic regression that tells the rows that
+    prefer one plane from those that prefer the other.
+    """
+    size = matrix.shape[1]
+    best = coefficients = to_beat = None
+    least = np.inf
+    for _ in range(_ROUNDS):
+        if min(is_low.sum(), (~is_low).sum()) < 2 * size:
+            break
+        low, high = (_squared_errors(matrix, y, weights * side) for side in (is_low, ~is_low))
+        error = float(weights @ np.where(is_low, low, high))
+        if to_beat is None:
+            to_beat = error * (1 - _LEAST_GAIN) * np.exp(-6 * size / len(y)) - 1e-9 * len(y)
+        elif error > 0.995 * least:
+            break
+        elif error < to_beat:
+            best = coefficients
+        least = error
+        coefficients = _logistic(matrix, low > high, weights * np.abs(low - high))
+        is_low = matrix @ coefficients < 0
+    return best
+
+
+def _squared_errors(matrix: Floats, y: Floats, weights: Floats) -> Floats:
+    fit = ridge_fit(Moments.of(matrix, y, weights), 1e-3, np.zeros(matrix.shape[1]))
+    return (y - matrix @ fit) ** 2
+
+
+def _logistic(matrix: Floats, labels: Bools, weights: Floats) -> Floats:
+    """A lightly penalised fit, without the terms whose squared z-score is small."""
+    weights = np.minimum(weights / (weights.mean() + 1e-12), 4)
+    coefficients, used = np.zeros(matrix.shape[1]), np.arange(matrix.shape[1])
+    for step in range(_NEWTON_STEPS + 2):
+        terms = matrix[:, used]
+        chances = 0.5 + 0.5 * np.tanh(matrix @ coefficients / 2)
+        curvature = weighted_gram(terms, weights * chances * (1 - chances))
+        inverse = np.linalg.inv(curvature + _PENALTY * np.eye(len(used))).astype(float)
+        pull = (weights * (labels - chances)) @ terms - _PENALTY * coefficients[used]
+        coefficients[used] += inverse @ pull
+        if step == _NEWTON_STEPS - 1:
+            kept = np.append(True, survivors(coefficients[1:], inverse[1:, 1:], _LEAST_EVIDENCE))
+            coefficients[~kept], used = 0, used[kept]
+    return coefficients

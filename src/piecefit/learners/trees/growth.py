@@ -1,0 +1,91 @@
+"""Growing a whole tree, one level at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from piecefit.arrays import Bools, Floats, Ints
+from piecefit.learners.trees.attributes import Attributes
+from piecefit.learners.trees.settings import Settings
+from piecefit.learners.trees.slanting import Slanting
+from piecefit.learners.trees.splitting import split_nodes
+
+# A node is not split once its standard deviation is below this share of the target's.
+_LEAST_DEVIATION = 0.05
+# Nor if it has less than this share of the rows, which bounds the work on a large table.
+_LEAST_SHARE = 1 / 8192
+_MAX_DEPTH = 60
+# For each term, before a functional tree tries to turn a split.
+_ROWS_TO_TURN = 10
+
+
+@dataclass(frozen=True)
+class Grown:
+    """Nodes in level order. A node's rows are its span of `index`.
+
+    `columns` is -1 for a leaf, and past the last column where `directions` gives a slanted
+    split. The low child is `lows`, and the high child the node after it. `allowed` marks the
+    terms that a node brings into its own equation and those above.
+    """
+
+    index: Ints
+    spans: Ints
+    columns: Ints
+    lows: Ints
+    directions: Floats
+    allowed: Bools
+
+    def rows(self, node: int) -> Ints:
+        return self.index[self.spans[node, 0] : self.spans[node, 1]]
+
+
+def grow(attributes: Attributes, index: Ints, settings: Settings) -> Grown:
+    data, index = attributes.data, index.copy()
+    least = settings.least_weight(data.training)
+    slanting = Slanting(attributes) if settings.slanted else None
+    codes = slanting.codes if slanting else attributes.codes
+    n_columns, n_terms = len(attributes.columns), len(attributes.design.features)
+    spans = np.array([[0, len(index)]])
+    levels: list[tuple[Ints, Ints, Floats, Bools]] = []
+    while len(spans):
+        sizes = spans[:, 1] - spans[:, 0]
+        is_open = sizes >= max(2, _LEAST_SHARE * len(index))
+        is_deepest = len(levels) == min(settings.max_depth, _MAX_DEPTH)
+        nodes = np.flatnonzero(is_open & (not is_deepest))
+        # A category with many levels can fit a small node by chance (Wang and Witten's beta).
+        discounts = np.exp(7 * (2 - attributes.n_levels) / sizes[nodes, None])
+        directions = np.zeros((len(spans), n_terms))
+        if slanting:
+            directions[nodes], trust = slanting.construct(index, spans[nodes])
+            discounts = np.column_stack([discounts, trust])
+        columns, middles = np.full(len(spans), -1), spans[:, 1].copy()
+        columns[nodes], middles[nodes] = split_nodes(
+            codes,
+            attributes.n_bins,
+            data.y,
+            data.weights,
+            index,
+            spans[nodes],
+            discounts,
+            least,
+            _LEAST_DEVIATION**2,
+        )
+        if slanting:
+            for node in np.flatnonzero((columns >= 0) & (sizes >= _ROWS_TO_TURN * (n_terms + 1))):
+                start, end = spans[node]
+                if turned := slanting.turn(index[start:end], middles[node] - start):
+                    columns[node], directions[node] = n_columns, turned[0]
+                    middles[node] = start + turned[1]
+        directions[columns != n_columns] = 0
+        # A limit on depth hides the splits that would have chosen a leaf's terms.
+        allowed = (directions != 0) | is_deepest
+        upright = np.flatnonzero((columns >= 0) & (columns < n_columns))
+        if len(upright):
+            allowed[upright] |= attributes.tested(
+                columns[upright], index, spans[upright], middles[upright]
+            )
+        levels.append((spans, columns, directions, allowed))
+        bounds = np.column_stack([spans[:, 0], middles, middles, spans[:, 1]])
+        spans = bounds[columns >= 0].reshape(-1, 2)
+    spans, columns, directions, allowed = map(np.concatenate, zip(*levels, strict=True))
+    return Grown(index, spans, columns, 2 * np.cumsum(columns >= 0) - 1, directions, allowed)

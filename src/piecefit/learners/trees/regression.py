@@ -1,0 +1,113 @@
+"""The kernels that fit a linear model at every node, and drop its terms.
+
+A row of `matrix` is 1, the standardised terms, and the target.
+"""
+
+import math
+
+import numpy as np
+
+from piecefit.arrays import Bools, Floats, Ints
+from piecefit.fitting.compiled import kernel
+
+
+@kernel
+def fit_nodes(
+    matrix: Floats, weights: Floats, index: Ints, spans: Ints, is_leaf: Bools, allowed: Bools
+) -> tuple[Floats, Floats, Floats]:
+    """Return each node's coefficients, squared error and weight. Children precede their parent.
+
+    A node may use the terms that `allowed` gives it or any node below it.
+    """
+    size = matrix.shape[1]
+    coefficients = np.zeros((len(spans), size - 1))
+    errors, counts = np.empty(len(spans)), np.empty(len(spans))
+    depth = deepest = 0
+    for leaf in is_leaf:
+        depth += 1 if leaf else -1
+        deepest = max(deepest, depth)
+    grams, offered = np.empty((deepest, size, size)), np.empty((deepest, size - 2), np.bool_)
+    work, top = np.empty((size, size)), -1
+    for node in range(len(spans)):
+        top += 1 if is_leaf[node] else -1
+        if is_leaf[node]:
+            _gram(matrix, weights, index[spans[node, 0] : spans[node, 1]], grams[top])
+        else:
+            for i in range(size):
+                own, other = grams[top, i], grams[top + 1, i]
+                for j in range(i + 1):
+                    own[j] += other[j]
+        for term in range(size - 2):
+            is_below = not is_leaf[node] and (offered[top, term] or offered[top + 1, term])
+            offered[top, term] = allowed[node, term] or is_below
+        counts[node] = grams[top, 0, 0]
+        errors[node] = _fit(grams[top], offered[top], work, coefficients[node])
+    return coefficients, errors, counts
+
+
+@kernel
+def _gram(matrix: Floats, weights: Floats, rows: Ints, gram: Floats) -> None:
+    """Fill in the lower triangle."""
+    for i in range(len(gram)):
+        for j in range(i + 1):
+            gram[i, j] = 0.0
+    for row in rows:
+        values = matrix[row]
+        for i in range(len(gram)):
+            factor, sums = weights[row] * values[i], gram[i]
+            for j in range(i + 1):
+                sums[j] += factor * values[j]
+
+
+@kernel
+def _fit(gram: Floats, offered: Bools, work: Floats, coefficients: Floats) -> float:
+    """Drop terms while that lowers RMSE * (n + v) / (n - v), where v counts the parameters."""
+    count, last = gram[0, 0], len(gram) - 1
+    terms, size = np.empty(last, np.intp), 0
+    for term in range(1, last + 1):
+        if term == last or offered[term - 1]:
+            terms[size] = term
+            size += 1
+    for i in range(size):
+        for j in range(i + 1):
+            centred = gram[terms[i], terms[j]] - gram[terms[i], 0] * gram[terms[j], 0] / count
+            work[i, j] = work[j, i] = centred
+    target, used, n_used = size - 1, np.zeros(size, np.bool_), 0
+    for i in range(target):
+        if work[i, i] > 1e-7 * count and n_used + 2.001 < count:
+            _sweep(work, size, i, 1.0)
+            used[i], n_used = True, n_used + 1
+    while n_used:
+        error, least, weakest = max(work[target, target], 0.0) + 1e-12 * count, np.inf, 0
+        for i in range(target - 1, -1, -1):
+            rise = -(work[i, target] ** 2) / work[i, i] if used[i] else np.inf
+            if rise < least * (1 - 1e-4):
+                least, weakest = rise, i
+        with_it = (count + n_used + 1) / (count - n_used - 1)
+        without = (count + n_used) / (count - n_used)
+        if math.sqrt(1 + least / error) * without > with_it:
+            break
+        _sweep(work, size, weakest, -1.0)
+        used[weakest], n_used = False, n_used - 1
+    coefficients[0] = gram[last, 0] / count
+    for i in range(target):
+        if used[i]:
+            coefficients[terms[i]] = work[i, target]
+            coefficients[0] -= work[i, target] * gram[terms[i], 0] / count
+    return max(work[target, target], 0.0)
+
+
+@kernel
+def _sweep(work: Floats, size: int, term: int, sign: float) -> None:
+    """The sweep operator: bring a term into the regression, or with sign -1 take it out."""
+    pivot, own = work[term, term], work[term]
+    for i in range(size):
+        if i != term:
+            row = work[i]
+            factor = row[term] / pivot
+            for j in range(size):
+                row[j] -= factor * own[j]
+            row[term] = sign * factor
+    for j in range(size):
+        own[j] *= sign / pivot
+    own[term] = -1 / pivot

@@ -1,0 +1,102 @@
+"""The kernel that splits nodes by standard deviation reduction."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from piecefit.arrays import Floats, Ints
+from piecefit.fitting.compiled import kernel
+
+# Below this many rows, sorting a node's bins is quicker than looking at every bin.
+_FEW_ROWS = 48
+
+
+@kernel
+def split_nodes(
+    codes: NDArray[Any],
+    n_bins: int,
+    y: Floats,
+    weights: Floats,
+    index: Ints,
+    spans: Ints,
+    discounts: Floats,
+    least_weight: float,
+    least_variance: float,
+) -> tuple[Ints, Ints]:
+    """Return each node's best column, or -1, and where its low side ends.
+
+    A node is a span of `index`, which is reordered so that the low side comes first. Code 0
+    marks a gap. A column's reduction is multiplied by the node's entry in `discounts`.
+    """
+    columns, middles = np.empty(len(spans), np.intp), np.empty(len(spans), np.intp)
+    sums = np.zeros((codes.shape[1], n_bins, 3))
+    filled, spare = np.empty(n_bins, np.intp), np.empty(len(index), np.intp)
+    for node in range(len(spans)):
+        rows = index[spans[node, 0] : spans[node, 1]]
+        count = total = squares = 0.0
+        for row in rows:
+            first, second, third = weights[row], weights[row] * y[row], weights[row] * y[row] ** 2
+            count, total, squares = count + first, total + second, squares + third
+            for column in range(codes.shape[1]):
+                sums[column, codes[row, column], 0] += first
+                sums[column, codes[row, column], 1] += second
+                sums[column, codes[row, column], 2] += third
+        deviation = math.sqrt(max(count * squares - total**2, 0.0))
+        best, columns[node], cut, gaps_low = 1e-6 * deviation, -1, 0, False
+        for column in range(codes.shape[1]):
+            own, size = sums[column], 0
+            if len(rows) < _FEW_ROWS:
+                size = _sorted_codes(codes, rows, column, filled)
+            else:
+                for code in range(n_bins):
+                    filled[size] = code
+                    size += own[code, 0] > 0
+            # Gaps go low on the first pass, and high on the second if there are any.
+            for skipped in range(1 + (filled[0] == 0)):
+                low_count = low_total = low_squares = 0.0
+                for place in range(skipped, size - 1):
+                    code = filled[place]
+                    low_count += own[code, 0]
+                    low_total += own[code, 1]
+                    low_squares += own[code, 2]
+                    if min(low_count, count - low_count) < least_weight:
+                        continue
+                    low = low_count * low_squares - low_total**2
+                    high = (count - low_count) * (squares - low_squares) - (total - low_total) ** 2
+                    left = math.sqrt(max(low, 0.0)) + math.sqrt(max(high, 0.0))
+                    reduction = (deviation - left) * discounts[node, column]
+                    if reduction > best:
+                        best, columns[node] = reduction + 1e-6 * deviation, column
+                        cut, gaps_low = code, skipped == 0
+            for code in filled[:size]:
+                own[code, 0] = own[code, 1] = own[code, 2] = 0.0
+        if deviation**2 <= least_variance * count**2:
+            columns[node] = -1
+        n_low = n_high = 0
+        for row in rows if columns[node] >= 0 else rows[:0]:
+            code = codes[row, columns[node]]
+            is_low = code <= cut and (code > 0 or gaps_low)
+            rows[n_low] = spare[n_high] = row
+            n_low, n_high = n_low + is_low, n_high + (not is_low)
+        for place in range(n_high):
+            rows[n_low + place] = spare[place]
+        middles[node] = spans[node, 0] + n_low
+    return columns, middles
+
+
+@kernel
+def _sorted_codes(codes: NDArray[Any], rows: Ints, column: int, filled: Ints) -> int:
+    """Insert the rows' distinct codes in order, and return their number."""
+    size = 0
+    for row in rows:
+        code, place = codes[row, column], size
+        while place and filled[place - 1] > code:
+            place -= 1
+        if not place or filled[place - 1] < code:
+            for later in range(size, place, -1):
+                filled[later] = filled[later - 1]
+            filled[place] = code
+            size += 1
+    return size

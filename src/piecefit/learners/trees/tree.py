@@ -1,0 +1,89 @@
+"""A grown and pruned tree, from which the three learners read conditions and equations."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from piecefit.arrays import Ints
+from piecefit.learners.trees.attributes import Attributes
+from piecefit.learners.trees.growth import grow
+from piecefit.learners.trees.pruning import limited, worthwhile_splits
+from piecefit.learners.trees.regression import fit_nodes
+from piecefit.learners.trees.settings import Settings
+from piecefit.learners.trees.slanting import slanted_condition
+from piecefit.model.functions import Sum, Term
+from piecefit.model.regions import Condition, Region, merged
+from piecefit.model.tree import Split
+
+# Quinlan's constant: a parent's equation counts for this many of its child's rows.
+SMOOTHING = 15
+
+
+class ModelTree:
+    """A path is the nodes from the root down to a leaf."""
+
+    def __init__(self, attributes: Attributes, index: Ints, settings: Settings) -> None:
+        self.attributes, self.smoothing = attributes, settings.smoothing
+        self.grown = grown = grow(attributes, index, settings)
+        self.is_split = grown.columns >= 0
+        order = np.lexsort((-grown.spans[:, 0], grown.spans[:, 1]))
+        nodes = grown.spans[order], ~self.is_split[order], grown.allowed[order]
+        fits = fit_nodes(attributes.matrix, attributes.data.weights, grown.index, *nodes)
+        places = np.argsort(order)
+        self.coefficients, errors, self.counts = (part[places] for part in fits)
+        if settings.prune:
+            parameters = 1.0 + np.count_nonzero(self.coefficients[:, 1:], axis=1)
+            slants = np.count_nonzero(grown.directions, axis=1)
+            # A larger table offers more splits that gain by chance, so each counts for more.
+            in_splits = max(1, np.log10(len(index)) / 2) + slants / 2
+            self.is_split = worthwhile_splits(
+                self.is_split,
+                grown.lows,
+                self.counts,
+                errors,
+                parameters,
+                in_splits,
+                settings.pruning_factor,
+            )
+        if settings.max_leaves:
+            self.is_split = limited(self.is_split, grown.lows, errors, settings.max_leaves)
+
+    def paths(self, path: tuple[int, ...] = (0,)) -> Iterator[tuple[int, ...]]:
+        if self.is_split[path[-1]]:
+            low = int(self.grown.lows[path[-1]])
+            yield from self.paths((*path, low))
+            yield from self.paths((*path, low + 1))
+        else:
+            yield path
+
+    def splits(self, node: int = 0) -> Split | int:
+        """Return the hierarchy, whose leaves are nodes' numbers."""
+        if not self.is_split[node]:
+            return node
+        low = int(self.grown.lows[node])
+        return Split(self._condition(node), self.splits(low), self.splits(low + 1))
+
+    def region(self, path: tuple[int, ...]) -> Region:
+        conditions = []
+        for node, child in pairwise(path):
+            condition = self._condition(node)
+            conditions.append(condition if child == self.grown.lows[node] else condition.negation())
+        return merged(conditions)
+
+    def function(self, path: tuple[int, ...]) -> Sum:
+        """Return a leaf's equation, with those above it blended in if the tree is smoothed."""
+        coefficients = self.coefficients[path[-1]]
+        for node, child in zip(path[-2::-1], path[::-1], strict=False) if self.smoothing else ():
+            share = SMOOTHING / (self.counts[child] + SMOOTHING)
+            coefficients = (1 - share) * coefficients + share * self.coefficients[node]
+        data = self.attributes.data
+        constant, terms = self.attributes.design.terms(coefficients * data.scale)
+        return Sum((Term(constant + data.centre), *terms))
+
+    def _condition(self, node: int) -> Condition:
+        grown, low = self.grown, int(self.grown.lows[node])
+        sides = grown.rows(low), grown.rows(low + 1)
+        if grown.columns[node] < len(self.attributes.columns):
+            return self.attributes.condition(int(grown.columns[node]), *sides)
+        return slanted_condition(self.attributes, grown.directions[node], *sides)
