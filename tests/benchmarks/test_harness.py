@@ -54,7 +54,7 @@ def test_summary_takes_geometric_means_and_leaves_partial_ratios_blank():
             ("a", "m5p (stored)", 1.0, 9),
         ],
         columns=["table", "method", "rmse", "pieces"],
-    ).assign(parameters=1, fit_cpu_seconds=1.0, fit_wall_seconds=1.0)
+    ).assign(rrmse=1.0, parameters=1, fit_cpu_seconds=1.0, fit_wall_seconds=1.0)
     ours = summarise(results).iloc[0]
     assert ours["RMSE / ols"] == pytest.approx(0.5)
     assert (ours["worst / ols"], ours["mean pieces"]) == ("2.000 (a)", 4)

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from piecefit.arrays import Floats
+from piecefit.arrays import Floats, Ints
 from piecefit.fitting import weighted
 from piecefit.fitting.tidy import tidy
 from piecefit.fitting.training import TrainingSet
@@ -56,21 +56,23 @@ def assemble_tree(
     """Finish a tree whose leaves index `functions`: tidy its splits, and measure each leaf."""
     leaves: list[Piece] = []
 
-    def finished(node: Split | int, own: TrainingSet) -> Split | int:
+    def finished(node: Split | int, index: Ints) -> Split | int:
         if not isinstance(node, Split):
+            own = training.take(index)
             piece = Piece((), functions[node])
             if bounded and _can_stray(piece, training):
                 piece = _bounded(piece, own.y)
             leaves.append(_measured(piece, own))
             return len(leaves) - 1
-        passes = node.condition.holds(own.rows)
+        rows = training.rows.take(index)
+        passes = node.condition.holds(rows)
         if passes.all() or not passes.any():
-            return finished(node.yes if passes[0] else node.no, own)
-        yes = finished(node.yes, own.take(np.flatnonzero(passes)))
-        no = finished(node.no, own.take(np.flatnonzero(~passes)))
-        return Split(tidy(node.condition, own.rows), yes, no)
+            return finished(node.yes if passes[0] else node.no, index)
+        yes = finished(node.yes, np.compress(passes, index))
+        no = finished(node.no, np.compress(~passes, index))
+        return Split(tidy(node.condition, rows), yes, no)
 
-    root = finished(tree, training)
+    root = finished(tree, np.arange(len(training)))
     if not isinstance(root, Split):
         return Model(training.schema, tuple(leaves))
     pieces = tuple(replace(leaves[number], region=region) for number, region in root.leaves())

@@ -11,6 +11,7 @@ import numpy as np
 
 from piecefit.arrays import Floats, Ints
 from piecefit.fitting import weighted
+from piecefit.fitting.threads import in_threads
 from piecefit.fitting.tidy import plain_value
 from piecefit.fitting.ties import best_few
 from piecefit.fitting.training import TrainingSet
@@ -96,15 +97,18 @@ class Design:
     @classmethod
     def of(cls, training: TrainingSet, features: Iterable[Feature]) -> Design:
         """Measure the features on a training set, leaving out those that are constant there."""
-        kept, centres, scales = [], [], []
-        for feature in features:
+
+        def measured(feature: Feature) -> tuple[float, float]:
             values = feature_matrix([feature], training.rows)[:, 0]
-            if spread := weighted.spread(values, training.weights):
-                kept.append(feature)
-                centres.append(weighted.mean(values, training.weights))
-                # One scale for all indicators makes a ridge shrink a rare level the most.
-                scales.append(0.5 if is_indicator(feature) else spread)
-        return cls(tuple(kept), np.array(centres), np.array(scales))
+            return weighted.mean(values, training.weights), weighted.spread(
+                values, training.weights
+            )
+
+        listed = tuple(features)
+        centres, spreads = np.reshape(in_threads(measured, listed, len(training)), (-1, 2)).T
+        # One scale for all indicators makes a ridge shrink a rare level the most.
+        scales = np.where([is_indicator(feature) for feature in listed], 0.5, spreads)
+        return cls(listed, centres, scales).only(np.flatnonzero(spreads))
 
     def only(self, index: Ints) -> Design:
         features = tuple(self.features[position] for position in index)
@@ -112,8 +116,11 @@ class Design:
 
     def matrix(self, rows: Rows) -> Floats:
         """Return a column of ones, followed by the standardised features."""
-        matrix = np.ones((len(rows), 1 + len(self.features)), order="F")
-        matrix[:, 1:] = (feature_matrix(self.features, rows) - self.centres) / self.scales
+        matrix = np.empty((len(rows), 1 + len(self.features)), order="F")
+        matrix[:, 0] = 1
+        for column, feature, centre in zip(matrix.T[1:], self.features, self.centres, strict=True):
+            np.subtract(Term(1.0, feature).values(rows), centre, out=column)
+        matrix[:, 1:] /= self.scales
         return matrix
 
     def terms(self, coefficients: Floats) -> tuple[float, tuple[Term, ...]]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.fitting.compiled import kernel
 from piecefit.fitting.cuts import spaced
+from piecefit.fitting.threads import in_threads
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.schema import Column
 
@@ -58,22 +59,23 @@ class Bins:
     def of(cls, training: TrainingSet, cutter: Cutter, names: list[str] | None = None) -> Bins:
         schema = training.schema
         columns = schema.columns if names is None else tuple(schema[name] for name in names)
-        codes = np.zeros((len(training), len(columns)), dtype=np.uint16)
-        lows, highs = [np.zeros(0)], [np.zeros(0)]
-        for position, column in enumerate(columns):
+
+        def encoded(column: Column) -> tuple[NDArray[Any], Floats, Floats]:
             values = training.rows[column.name]
-            present = np.flatnonzero(~np.isnan(values))
             if column.kind == "category":
                 openers = np.arange(len(column.levels), dtype=float)
-            else:
+            elif (missing := np.isnan(values)).any():
+                present = np.flatnonzero(~missing)
                 openers = cutter(values[present], present) if len(present) else np.zeros(0)
-            if len(openers) > np.iinfo(codes.dtype).max:
-                codes = codes.astype(np.uint32)
-            low, high = _encode(values, openers, codes[:, position])
-            lows.append(low)
-            highs.append(high)
-        offsets = np.cumsum([len(low) for low in lows])
-        return cls(columns, codes, offsets, np.concatenate(lows), np.concatenate(highs))
+            else:
+                openers = cutter(values, np.arange(len(values)))
+            codes = np.zeros(len(values), dtype=np.uint16 if len(openers) < 2**16 else np.uint32)
+            return codes, *_encode(values, openers, codes)
+
+        codes, lows, highs = zip(*in_threads(encoded, columns, len(training)), strict=True)
+        offsets = np.cumsum([0, *map(len, lows)])
+        by_row = np.ascontiguousarray(np.array(codes).T)
+        return cls(columns, by_row, offsets, np.concatenate(lows), np.concatenate(highs))
 
     @cached_property
     def owners(self) -> Ints:
@@ -99,18 +101,22 @@ def _encode(values: Floats, openers: Floats, codes: NDArray[Any]) -> tuple[Float
     lows, highs = np.empty(len(openers) + 1), np.empty(len(openers) + 1)
     for code in range(len(lows)):
         lows[code], highs[code] = np.inf, -np.inf
-    for row, value in enumerate(values):
-        if value != value:
-            lows[0] = np.nan
-            continue
-        first, size = 0, len(openers)
-        while size > 1:  # A binary search with no branch to mispredict.
+    for start in range(0, len(values), 1024):
+        block, found = values[start : start + 1024], codes[start : start + 1024]
+        size = len(openers)
+        # A block's binary searches advance together, so that none waits for its own last step.
+        while size > 1:
             half = size // 2
-            first += half * (openers[first + half] <= value)
+            for row in range(len(block)):
+                found[row] += half * (openers[np.uint64(found[row] + half)] <= block[row])
             size -= half
-        codes[row] = first + 1
-        lows[first + 1] = min(lows[first + 1], value)
-        highs[first + 1] = max(highs[first + 1], value)
+        for row, value in enumerate(block):
+            if value != value:
+                lows[0] = np.nan
+                continue
+            found[row] += 1
+            lows[found[row]] = min(lows[found[row]], value)
+            highs[found[row]] = max(highs[found[row]], value)
     return lows, highs
 
 

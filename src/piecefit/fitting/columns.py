@@ -38,7 +38,8 @@ def with_range(column: Column, values: Floats, weights: Floats) -> Column:
     present = ~np.isnan(values)
     if column.kind == "category" or not present.any():
         return column
-    values, weights = values[present], weights[present]
+    if not present.all():
+        values, weights = values[present], weights[present]
     bounds = float(values.min()), float(values.max())
     return replace(column, fill=weighted.median(values, weights), bounds=bounds)
 

@@ -13,10 +13,11 @@ from piecefit.arrays import Floats, Ints
 from piecefit.errors import DataError
 from piecefit.fitting import weighted
 from piecefit.fitting.columns import calendar_columns, read_column, with_range
+from piecefit.fitting.threads import in_threads
 from piecefit.model.cells import Cells
 from piecefit.model.frames import Frame, series_cells
 from piecefit.model.rows import Rows
-from piecefit.model.schema import Extrapolation, Schema, Target
+from piecefit.model.schema import Column, Extrapolation, Schema, Target
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,17 @@ def training_set(
     weights = _weights(sample_weight, frame.n_rows)
     kept = weights > 0
     target_name, target = _target(y, weights, log_target)
-    read = [read_column(frame.cells(position), kept) for position in range(len(frame.names))]
+    cells = [frame.cells(position) for position in range(len(frame.names))]
+    read = in_threads(lambda column: read_column(column, kept), cells, frame.n_rows)
     order, weights = _distinct_rows(target, (values for _, values in read), weights[kept])
     target = target[order]
-    inputs = {column.name: values[order] for column, values in read}
-    columns = [with_range(column, inputs[column.name], weights) for column, _ in read]
+
+    def distinct(column: Column, values: Floats) -> Column:
+        inputs[column.name] = values = values[order]
+        return with_range(column, values, weights)
+
+    inputs: dict[str, Floats] = {}
+    columns = in_threads(lambda pair: distinct(*pair), read, len(order))
     columns += [derived for column in columns for derived in calendar_columns(column, inputs)]
     described = Target(target_name, log_target, weighted.spread(target, weights))
     schema = Schema(tuple(columns), described, extrapolation, frame.named)

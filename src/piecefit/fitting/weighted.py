@@ -23,6 +23,8 @@ def spread(values: Floats, weights: Floats) -> float:
 
 def median(values: Floats, weights: Floats) -> float:
     """Return the lower median, which is always one of the values."""
+    if weights.min() == weights.max():
+        return float(np.partition(values, (len(values) - 1) // 2)[(len(values) - 1) // 2])
     order = np.argsort(values)
     reached = np.cumsum(weights[order])
     return float(values[order[np.searchsorted(reached, reached[-1] * (0.5 - 1e-12))]])

@@ -11,9 +11,11 @@ from piecefit.fitting.basis import Design, Feature, linear_features
 from piecefit.fitting.binning import Bins, quantiles
 from piecefit.fitting.overall import Scaled, screened
 from piecefit.fitting.splits import between
+from piecefit.fitting.threads import in_threads
 from piecefit.fitting.ties import steadied
 from piecefit.model.conditions import CategorySet, ColumnTest, Missing, Threshold
 from piecefit.model.functions import Indicator
+from piecefit.model.rows import chunks
 from piecefit.model.schema import Column
 
 N_BINS = 512
@@ -79,7 +81,11 @@ class Attributes:
         self.design = screened(data, Design.of(training, homes if linear else ()), MAX_TERMS)
         self._homes = np.array([homes[f] for f in self.design.features], dtype=int).reshape(-1, 2)
         self.matrix = np.empty((len(training), len(self.design.features) + 2))
-        self.matrix[:, :-1], self.matrix[:, -1] = self.design.matrix(training.rows), data.y
+        in_threads(self._fill_matrix, chunks(len(training)), len(training))
+
+    def _fill_matrix(self, chunk: slice) -> None:
+        self.matrix[chunk, :-1] = self.design.matrix(self.data.training.rows.take(chunk))
+        self.matrix[chunk, -1] = self.data.y[chunk]
 
     def tested(self, columns: Ints, index: Ints, spans: Ints, middles: Ints) -> Bools:
         """Return the terms that some splits test: a number's, or one cut of a category."""

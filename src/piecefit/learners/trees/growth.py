@@ -1,10 +1,12 @@
 """Growing a whole tree, one level at a time."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
+from piecefit.fitting.threads import in_threads, n_threads
 from piecefit.learners.trees.attributes import Attributes
 from piecefit.learners.trees.settings import Settings
 from piecefit.learners.trees.slanting import Slanting
@@ -45,6 +47,8 @@ def grow(attributes: Attributes, index: Ints, settings: Settings) -> Grown:
     slanting = Slanting(attributes) if settings.slanted else None
     codes = slanting.codes if slanting else attributes.codes
     n_columns, n_terms = len(attributes.columns), len(attributes.design.features)
+    limits = least, _LEAST_DEVIATION**2
+    split = partial(split_nodes, codes, attributes.n_bins, data.y, data.weights, index, *limits)
     spans = np.array([[0, len(index)]])
     levels: list[tuple[Ints, Ints, Floats, Bools]] = []
     while len(spans):
@@ -59,17 +63,11 @@ def grow(attributes: Attributes, index: Ints, settings: Settings) -> Grown:
             directions[nodes], trust = slanting.construct(index, spans[nodes])
             discounts = np.column_stack([discounts, trust])
         columns, middles = np.full(len(spans), -1), spans[:, 1].copy()
-        columns[nodes], middles[nodes] = split_nodes(
-            codes,
-            attributes.n_bins,
-            data.y,
-            data.weights,
-            index,
-            spans[nodes],
-            discounts,
-            least,
-            _LEAST_DEVIATION**2,
-        )
+        shares = [slice(first, None, n_threads()) for first in range(n_threads())]
+        parts = [(spans[nodes[share]], discounts[share].copy()) for share in shares]
+        found = in_threads(lambda part: split(*part), parts, sizes[nodes].sum())
+        for share, result in zip(shares, found, strict=True):
+            columns[nodes[share]], middles[nodes[share]] = result
         if slanting:
             for node in np.flatnonzero((columns >= 0) & (sizes >= _ROWS_TO_TURN * (n_terms + 1))):
                 start, end = spans[node]

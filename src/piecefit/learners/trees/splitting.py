@@ -20,10 +20,10 @@ def split_nodes(
     y: Floats,
     weights: Floats,
     index: Ints,
-    spans: Ints,
-    discounts: Floats,
     least_weight: float,
     least_variance: float,
+    spans: Ints,
+    discounts: Floats,
 ) -> tuple[Ints, Ints]:
     """Return each node's best column, or -1, and where its low side ends.
 
@@ -33,16 +33,26 @@ def split_nodes(
     columns, middles = np.empty(len(spans), np.intp), np.empty(len(spans), np.intp)
     sums = np.zeros((codes.shape[1], n_bins, 3))
     filled, spare = np.empty(n_bins, np.intp), np.empty(len(index), np.intp)
+    copied, moments = np.empty((256, codes.shape[1]), np.uint16), np.empty((256, 2))
     for node in range(len(spans)):
         rows = index[spans[node, 0] : spans[node, 1]]
         count = total = squares = 0.0
-        for row in rows:
-            first, second, third = weights[row], weights[row] * y[row], weights[row] * y[row] ** 2
-            count, total, squares = count + first, total + second, squares + third
-            for column in range(codes.shape[1]):
-                sums[column, codes[row, column], 0] += first
-                sums[column, codes[row, column], 1] += second
-                sums[column, codes[row, column], 2] += third
+        for start in range(0, len(rows), len(copied)):
+            # Copying first lets the reads of scattered rows overlap.
+            block = rows[start : start + len(copied)]
+            for place, row in enumerate(block):
+                moments[place, 0], moments[place, 1] = weights[row], y[row]
+                for column in range(codes.shape[1]):
+                    copied[place, column] = codes[row, column]
+            for place in range(len(block)):
+                first = moments[place, 0]
+                second, third = first * moments[place, 1], first * moments[place, 1] ** 2
+                count, total, squares = count + first, total + second, squares + third
+                for column in range(codes.shape[1]):
+                    code = copied[place, column]
+                    sums[column, code, 0] += first
+                    sums[column, code, 1] += second
+                    sums[column, code, 2] += third
         deviation = math.sqrt(max(count * squares - total**2, 0.0))
         best, columns[node], cut, gaps_low = 1e-6 * deviation, -1, 0, False
         for column in range(codes.shape[1]):
