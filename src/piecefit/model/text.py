@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from piecefit.model import phrases, spelling
@@ -10,7 +11,7 @@ from piecefit.model.conditions import CategorySet, Threshold
 from piecefit.model.digits import rounded_fill, rounded_piece
 from piecefit.model.functions import Formula, Indicator, Term
 from piecefit.model.pieces import Piece
-from piecefit.model.regions import Condition
+from piecefit.model.regions import Condition, Region
 from piecefit.model.tree import Split
 
 if TYPE_CHECKING:
@@ -55,16 +56,28 @@ def wrap(words: list[str], width: int, first: str = "", rest: str = "") -> list[
     return lines
 
 
-def _outline(split: Split, model: Model, width: int, depth: int = 0) -> Iterator[str]:
+def _outline(split: Split, model: Model, width: int, path: Region = ()) -> Iterator[str]:
     """Yield the tree, with each branch indented under its condition."""
-    indent = "|  " * depth
+    indent = "|  " * len(path)
     for branch, condition in ((split.yes, split.condition), (split.no, split.condition.negation())):
-        words = phrases.condition_words(condition, model.schema)
+        words = phrases.condition_words(_narrowed(condition, path), model.schema)
         if isinstance(branch, Split):
             yield from wrap(words, width, indent, indent + "    ")
-            yield from _outline(branch, model, width, depth + 1)
+            yield from _outline(branch, model, width, (*path, condition))
         else:
             yield from wrap([*words, f"-> piece {branch + 1}"], width, indent, indent + "    ")
+
+
+def _narrowed(condition: Condition, path: Region) -> Condition:
+    """Leave out of a set the levels that the conditions above it have turned away."""
+    if not isinstance(condition, CategorySet):
+        return condition
+    levels, missing = condition.levels, condition.missing
+    for above in path:
+        if isinstance(above, CategorySet) and above.column == condition.column:
+            levels = tuple(level for level in levels if (level in above.levels) != above.negated)
+            missing = missing and above.missing
+    return replace(condition, levels=levels, missing=missing) if levels else condition
 
 
 def _training_rows(model: Model) -> float:

@@ -15,10 +15,12 @@ from piecefit.fitting.threads import in_threads
 from piecefit.fitting.ties import steadied
 from piecefit.model.conditions import CategorySet, ColumnTest, Missing, Threshold
 from piecefit.model.functions import Indicator
-from piecefit.model.rows import chunks
+from piecefit.model.rows import Rows, chunks
 from piecefit.model.schema import Column
 
+# A number is split only between this many quantiles.
 N_BINS = 512
+# Every node's fit costs the cube of the number of terms, so a wide table keeps only these.
 MAX_TERMS = 100
 # A category with more levels than this has neighbours in its order joined.
 MAX_GROUPS = 32
@@ -26,7 +28,7 @@ MAX_GROUPS = 32
 
 @dataclass(frozen=True)
 class _Ordering:
-    """`groups` gives each level's place, from 1, after that of a gap. An absent level has 0."""
+    """`groups` gives a gap's place in the order and then each level's: from 1, or 0 if absent."""
 
     column: Column
     groups: Ints
@@ -53,6 +55,12 @@ class _Ordering:
         return minor if is_minor else minor.negation()
 
 
+def _has_two_values(column: Column, rows: Rows) -> bool:
+    low, high = column.bounds or (0.0, 0.0)
+    values = rows[column.name]
+    return bool(((values == low) | (values == high)).all())
+
+
 class Attributes:
     """A category is ordered once by its mean targets, and each cut of that order is a term."""
 
@@ -64,10 +72,13 @@ class Attributes:
         self.codes = bins.codes.astype(np.uint16, copy=False)
         self.n_levels = np.full(len(self.columns), 2)
         self._orderings: dict[int, _Ordering] = {}
+        self._two_valued: set[int] = set()
         homes: dict[Feature, tuple[int, int]] = {}
         for position, column in enumerate(self.columns):
             if column.kind != "category":
                 homes |= dict.fromkeys(linear_features(training, [column.name]), (position, 0))
+                if column.kind == "number" and _has_two_values(column, training.rows):
+                    self._two_valued.add(position)
                 continue
             ordering = _Ordering.of(column, bins.codes[:, position].astype(np.intp), data)
             self._orderings[position] = ordering
@@ -98,11 +109,24 @@ class Attributes:
             tested[own] &= group == last[:, None]
         return tested
 
+    def settled(self, position: int, low: Ints, high: Ints) -> tuple[Bools, Bools]:
+        """Return the terms that a split leaves with one value: on its low side, and its high."""
+        own, groups = self._homes[:, 0] == position, self._homes[:, 1]
+        if position in self._orderings:
+            cut = self._cut(position, low, high)
+            return own & (groups >= cut), own & (groups <= cut)
+        own &= position in self._two_valued
+        return own, own
+
+    def _cut(self, position: int, low: Ints, high: Ints) -> int:
+        """Return a category's last low group. The sides share any groups that neither holds."""
+        last, first = self.codes[low, position].max(), self.codes[high, position].min()
+        return (int(last) + int(first) - 1) // 2
+
     def condition(self, position: int, low: Ints, high: Ints) -> ColumnTest:
         """Return the test that the low rows pass and the high rows fail."""
         if position in self._orderings:
-            last, first = self.codes[low, position].max(), self.codes[high, position].min()
-            return self._orderings[position].up_to((int(last) + int(first) - 1) // 2)
+            return self._orderings[position].up_to(self._cut(position, low, high))
         column = self.columns[position]
         below, above = (self.data.training.rows[column.name][rows] for rows in (low, high))
         if np.isnan(below).all():

@@ -8,7 +8,16 @@ from piecefit.fitting.least_squares import Moments, ridge_fit, survivors, weight
 _ROUNDS, _NEWTON_STEPS = 12, 6
 # The turned split must lower the planes' squared error by this share, beyond its parameters' due.
 _LEAST_GAIN = 0.1
-_PENALTY, _LEAST_EVIDENCE = 0.01, 8.0
+# That due: each coefficient must lower the error by about this many rows' worth.
+_COEFFICIENT_COST = 6
+# Turning stops at a round that leaves more than this share of the error.
+_STALLED = 0.995
+# Ridges that keep a plane finite on dependent columns, and a boundary on separable rows.
+_PLANE_PENALTY, _PENALTY = 1e-3, 0.01
+# The squared z-score that keeps a term in the boundary.
+_LEAST_EVIDENCE = 8.0
+# No row weighs more than this many average rows, so that outliers cannot steer the boundary.
+_MOST_WEIGHT = 4
 
 
 def turned(matrix: Floats, y: Floats, weights: Floats, is_low: Bools) -> Floats | None:
@@ -26,8 +35,10 @@ def turned(matrix: Floats, y: Floats, weights: Floats, is_low: Bools) -> Floats 
         low, high = (_squared_errors(matrix, y, weights * side) for side in (is_low, ~is_low))
         error = float(weights @ np.where(is_low, low, high))
         if to_beat is None:
-            to_beat = error * (1 - _LEAST_GAIN) * np.exp(-6 * size / len(y)) - 1e-9 * len(y)
-        elif error > 0.995 * least:
+            due = np.exp(-_COEFFICIENT_COST * size / len(y))
+            # The last term keeps a split that is exact but for rounding.
+            to_beat = error * (1 - _LEAST_GAIN) * due - 1e-9 * len(y)
+        elif error > _STALLED * least:
             break
         elif error < to_beat:
             best = coefficients
@@ -38,14 +49,15 @@ def turned(matrix: Floats, y: Floats, weights: Floats, is_low: Bools) -> Floats 
 
 
 def _squared_errors(matrix: Floats, y: Floats, weights: Floats) -> Floats:
-    fit = ridge_fit(Moments.of(matrix, y, weights), 1e-3, np.zeros(matrix.shape[1]))
+    fit = ridge_fit(Moments.of(matrix, y, weights), _PLANE_PENALTY, np.zeros(matrix.shape[1]))
     return (y - matrix @ fit) ** 2
 
 
 def _logistic(matrix: Floats, labels: Bools, weights: Floats) -> Floats:
     """A lightly penalised fit, without the terms whose squared z-score is small."""
-    weights = np.minimum(weights / (weights.mean() + 1e-12), 4)
+    weights = np.minimum(weights / (weights.mean() + 1e-12), _MOST_WEIGHT)
     coefficients, used = np.zeros(matrix.shape[1]), np.arange(matrix.shape[1])
+    # Two more steps refit the terms that survive.
     for step in range(_NEWTON_STEPS + 2):
         terms = matrix[:, used]
         chances = 0.5 + 0.5 * np.tanh(matrix @ coefficients / 2)

@@ -29,7 +29,8 @@ class M5Regressor(Estimator):
     max_leaves : int, optional
         The most leaves.
     min_coverage : int or float, optional
-        The fewest rows in a leaf, or below 1 their share of all rows. By default 2.
+        The fewest rows in a leaf, or below 1 their share of all rows. By default 2, or with
+        weights or repeated rows, twice the mean weight of a distinct row.
     extrapolation : {"clip", "linear"}
         Whether to keep inputs and predictions near the range seen in training.
     log_target : bool
@@ -71,8 +72,8 @@ class M5Regressor(Estimator):
 class M5RulesRegressor(Estimator):
     """A rule list from the largest leaf of one M5' tree after another (Holmes et al. 1999).
 
-    `max_rules` limits the rules, counting the default rule. The other parameters are those of
-    `M5Regressor`, and apply to each tree.
+    `max_rules` limits the rules, counting the default rule. It replaces `max_leaves`; the other
+    parameters are those of `M5Regressor`, and apply to each tree.
     """
 
     def __init__(
@@ -106,7 +107,7 @@ class M5RulesRegressor(Estimator):
 class FunctionalTreeRegressor(Estimator):
     """A model tree whose splits may also be linear combinations of the columns (Gama 2002).
 
-    The parameters are those of `M5Regressor`.
+    The parameters are those of `M5Regressor`, except that leaves are always linear.
     """
 
     def __init__(

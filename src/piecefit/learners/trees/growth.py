@@ -16,8 +16,9 @@ from piecefit.learners.trees.splitting import split_nodes
 _LEAST_DEVIATION = 0.05
 # Nor if it has less than this share of the rows, which bounds the work on a large table.
 _LEAST_SHARE = 1 / 8192
+# Whatever `max_depth` says, because trees are walked by recursion.
 _MAX_DEPTH = 60
-# For each term, before a functional tree tries to turn a split.
+# A functional tree tries to turn a split only with this many rows for each coefficient.
 _ROWS_TO_TURN = 10
 
 
@@ -44,7 +45,7 @@ class Grown:
 def grow(attributes: Attributes, index: Ints, settings: Settings) -> Grown:
     data, index = attributes.data, index.copy()
     least = settings.least_weight(data.training)
-    slanting = Slanting(attributes) if settings.slanted else None
+    slanting = Slanting(attributes, least) if settings.slanted else None
     codes = slanting.codes if slanting else attributes.codes
     n_columns, n_terms = len(attributes.columns), len(attributes.design.features)
     limits = least, _LEAST_DEVIATION**2

@@ -8,6 +8,13 @@ from piecefit.arrays import Bools, Floats, Ints
 from piecefit.fitting.compiled import kernel
 from piecefit.fitting.ties import steadied
 
+# A split that only rounding favours is not kept.
+_TIE = 1e-6
+# Added to a mean squared error, so that the smaller of two exact fits wins.
+_ROUNDING = 1e-10
+# Stands in for n - v where parameters outnumber rows, which makes the estimate huge.
+_LEAST_FREEDOM = 1e-3
+
 
 @kernel
 def worthwhile_splits(
@@ -30,7 +37,7 @@ def worthwhile_splits(
             error = errors[low] + errors[low + 1]
             size = parameters[low] + parameters[low + 1] + split_parameters[node]
             alone = _estimate(errors[node], count, parameters[node], factor)
-            kept[node] = _estimate(error, count, size, factor) < alone * (1 - 1e-6)
+            kept[node] = _estimate(error, count, size, factor) < alone * (1 - _TIE)
             if kept[node]:
                 errors[node], parameters[node] = error, size
     return kept
@@ -38,8 +45,8 @@ def worthwhile_splits(
 
 @kernel
 def _estimate(error: float, count: float, parameters: float, factor: float) -> float:
-    inflation = (count + factor * parameters) / max(count - parameters, 1e-3)
-    return (error / count + 1e-10) ** 0.5 * inflation
+    inflation = (count + factor * parameters) / max(count - parameters, _LEAST_FREEDOM)
+    return (error / count + _ROUNDING) ** 0.5 * inflation
 
 
 def limited(is_split: Bools, lows: Ints, errors: Floats, max_leaves: int) -> Bools:

@@ -10,6 +10,13 @@ import numpy as np
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.fitting.compiled import kernel
 
+# A standardised term with less variance than this, given the terms before it, adds nothing.
+_LEAST_VARIANCE = 1e-7
+# Added to a mean squared error, so that an exact fit still drops its idle terms.
+_ROUNDING = 1e-12
+# Of terms whose loss would cost the same to within this share, the last goes.
+_TIE = 1e-4
+
 
 @kernel
 def fit_nodes(
@@ -22,6 +29,7 @@ def fit_nodes(
     size = matrix.shape[1]
     coefficients = np.zeros((len(spans), size - 1))
     errors, counts = np.empty(len(spans)), np.empty(len(spans))
+    # A stack holds the sums of the nodes whose parent is yet to come.
     depth = deepest = 0
     for leaf in is_leaf:
         depth += 1 if leaf else -1
@@ -74,14 +82,15 @@ def _fit(gram: Floats, offered: Bools, work: Floats, coefficients: Floats) -> fl
             work[i, j] = work[j, i] = centred
     target, used, n_used = size - 1, np.zeros(size, np.bool_), 0
     for i in range(target):
-        if work[i, i] > 1e-7 * count and n_used + 2.001 < count:
+        # With this term and the constant, the rows must still outnumber the parameters.
+        if work[i, i] > _LEAST_VARIANCE * count and n_used + 2.001 < count:
             _sweep(work, size, i, 1.0)
             used[i], n_used = True, n_used + 1
     while n_used:
-        error, least, weakest = max(work[target, target], 0.0) + 1e-12 * count, np.inf, 0
+        error, least, weakest = max(work[target, target], 0.0) + _ROUNDING * count, np.inf, 0
         for i in range(target - 1, -1, -1):
             rise = -(work[i, target] ** 2) / work[i, i] if used[i] else np.inf
-            if rise < least * (1 - 1e-4):
+            if rise < least * (1 - _TIE):
                 least, weakest = rise, i
         with_it = (count + n_used + 1) / (count - n_used - 1)
         without = (count + n_used) / (count - n_used)

@@ -12,16 +12,21 @@ from piecefit.learners.trees.regression import fit_nodes
 from piecefit.model.functions import Term, add_terms
 from piecefit.model.regions import HalfSpace
 
+# A smaller node's fit is too loose to split on.
 _LEAST_ROWS = 30
 # A fitted prediction flatters its own split, so it must clearly beat the best single column.
 _TRUST = 0.7
+# That trust falls to nothing where a node has only this many rows for each slope.
+_ROWS_PER_SLOPE = 6
+# Not a whole number of bins, so that evenly spaced values miss their edges.
+_CODE_RANGE = N_BINS - 0.618
 
 
 class Slanting:
     """`codes` has one more column than the attributes, which each level of the tree rewrites."""
 
-    def __init__(self, attributes: Attributes) -> None:
-        self.attributes = attributes
+    def __init__(self, attributes: Attributes, least_weight: float) -> None:
+        self.attributes, self.least_weight = attributes, least_weight
         self.codes = np.pad(attributes.codes, ((0, 0), (0, 1)))
 
     def construct(self, index: Ints, spans: Ints) -> tuple[Floats, Floats]:
@@ -36,12 +41,11 @@ class Slanting:
                 rows = index[spans[node, 0] : spans[node, 1]]
                 directions[node] = fit[0, 1:]
                 values = matrix[rows, 1:-1] @ directions[node]
-                # Not a whole number of bins, so that evenly spaced values miss their edges.
-                self.codes[rows, -1] = 1 + (values - values.min()) / np.ptp(values) * (
-                    N_BINS - 0.618
-                )
+                self.codes[rows, -1] = 1 + (values - values.min()) / np.ptp(values) * _CODE_RANGE
         n_terms = np.count_nonzero(directions, axis=1)
-        return directions, (n_terms > 0) * _TRUST * np.maximum(1 - 6 * n_terms / sizes, 0)
+        return directions, (n_terms > 0) * _TRUST * np.maximum(
+            1 - _ROWS_PER_SLOPE * n_terms / sizes, 0
+        )
 
     def turn(self, rows: Ints, n_low: int) -> tuple[Floats, int] | None:
         """Try to improve on a node's split. If that works, reorder its rows, low side first."""
@@ -54,6 +58,9 @@ class Slanting:
         if found is None:
             return None
         is_low = (matrix[rows, :-1] - centres) @ found < 0
+        weights = data.weights[rows]
+        if min(weights @ is_low, weights @ ~is_low) < self.least_weight:
+            return None
         rows[:] = np.append(np.sort(rows[is_low]), np.sort(rows[~is_low]))
         return found[1:], int(is_low.sum())
 

@@ -11,6 +11,10 @@ from piecefit.fitting.compiled import kernel
 
 # Below this many rows, sorting a node's bins is quicker than looking at every bin.
 _FEW_ROWS = 48
+# Rows are copied in blocks that fit the processor's cache.
+_BLOCK = 256
+# A split must beat the best so far by this share of the deviation, so rounding breaks no tie.
+_TIE = 1e-6
 
 
 @kernel
@@ -33,7 +37,7 @@ def split_nodes(
     columns, middles = np.empty(len(spans), np.intp), np.empty(len(spans), np.intp)
     sums = np.zeros((codes.shape[1], n_bins, 3))
     filled, spare = np.empty(n_bins, np.intp), np.empty(len(index), np.intp)
-    copied, moments = np.empty((256, codes.shape[1]), np.uint16), np.empty((256, 2))
+    copied, moments = np.empty((_BLOCK, codes.shape[1]), np.uint16), np.empty((_BLOCK, 2))
     for node in range(len(spans)):
         rows = index[spans[node, 0] : spans[node, 1]]
         count = total = squares = 0.0
@@ -53,8 +57,9 @@ def split_nodes(
                     sums[column, code, 0] += first
                     sums[column, code, 1] += second
                     sums[column, code, 2] += third
+        # Here and below, a standard deviation times the weight of its rows.
         deviation = math.sqrt(max(count * squares - total**2, 0.0))
-        best, columns[node], cut, gaps_low = 1e-6 * deviation, -1, 0, False
+        best, columns[node], cut, gaps_low = _TIE * deviation, -1, 0, False
         for column in range(codes.shape[1]):
             own, size = sums[column], 0
             if len(rows) < _FEW_ROWS:
@@ -78,7 +83,7 @@ def split_nodes(
                     left = math.sqrt(max(low, 0.0)) + math.sqrt(max(high, 0.0))
                     reduction = (deviation - left) * discounts[node, column]
                     if reduction > best:
-                        best, columns[node] = reduction + 1e-6 * deviation, column
+                        best, columns[node] = reduction + _TIE * deviation, column
                         cut, gaps_low = code, skipped == 0
             for code in filled[:size]:
                 own[code, 0] = own[code, 1] = own[code, 2] = 0.0

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from piecefit.arrays import Ints
+from piecefit.arrays import Bools, Floats, Ints
 from piecefit.learners.trees.attributes import Attributes
 from piecefit.learners.trees.growth import grow
 from piecefit.learners.trees.pruning import limited, worthwhile_splits
@@ -27,6 +27,8 @@ class ModelTree:
         self.attributes, self.smoothing = attributes, settings.smoothing
         self.grown = grown = grow(attributes, index, settings)
         self.is_split = grown.columns >= 0
+        self._settled: dict[int, Bools] = {}
+        # Each node follows the nodes below it.
         order = np.lexsort((-grown.spans[:, 0], grown.spans[:, 1]))
         nodes = grown.spans[order], ~self.is_split[order], grown.allowed[order]
         fits = fit_nodes(attributes.matrix, attributes.data.weights, grown.index, *nodes)
@@ -36,6 +38,7 @@ class ModelTree:
             parameters = 1.0 + np.count_nonzero(self.coefficients[:, 1:], axis=1)
             slants = np.count_nonzero(grown.directions, axis=1)
             # A larger table offers more splits that gain by chance, so each counts for more.
+            # One counts as a parameter up to 100 rows, as two at 10,000; a slope in it as half.
             in_splits = max(1, np.log10(len(index)) / 2) + slants / 2
             self.is_split = worthwhile_splits(
                 self.is_split,
@@ -78,8 +81,25 @@ class ModelTree:
             share = SMOOTHING / (self.counts[child] + SMOOTHING)
             coefficients = (1 - share) * coefficients + share * self.coefficients[node]
         data = self.attributes.data
-        constant, terms = self.attributes.design.terms(coefficients * data.scale)
+        constant, terms = self.attributes.design.terms(
+            self._folded(coefficients, path) * data.scale
+        )
         return Sum((Term(constant + data.centre), *terms))
+
+    def _folded(self, coefficients: Floats, path: tuple[int, ...]) -> Floats:
+        """Move into the constant the terms that a path's conditions leave with one value."""
+        grown, is_fixed = self.grown, np.zeros(len(coefficients), dtype=bool)
+        for node, child in pairwise(path):
+            if child not in self._settled:
+                low = int(grown.lows[node])
+                self._settled[low], self._settled[low + 1] = self.attributes.settled(
+                    int(grown.columns[node]), grown.rows(low), grown.rows(low + 1)
+                )
+            is_fixed[1:] |= self._settled[child]
+        values = self.attributes.matrix[grown.rows(path[-1])[0], :-1]
+        folded = np.where(is_fixed, 0.0, coefficients)
+        folded[0] += coefficients[is_fixed] @ values[is_fixed]
+        return folded
 
     def _condition(self, node: int) -> Condition:
         grown, low = self.grown, int(self.grown.lows[node])
