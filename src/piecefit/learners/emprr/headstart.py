@@ -67,7 +67,7 @@ def most_decisive(made: Sequence[Decision], candidates: Sequence[str]) -> str:
 def first_boundaries(
     made: Sequence[Decision], primary: str, training: TrainingSet, most: int, least_rows: int
 ) -> list[Decision]:
-    """Return the primary's highest-scoring decisions, in order, that leave each regime rows."""
+    """Return the primary's best decisions that leave each regime enough rows, by rising cut."""
     scores: dict[tuple[float, Sum], float] = defaultdict(float)
     for decision in made:
         if decision.column == primary:

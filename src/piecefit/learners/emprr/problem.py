@@ -25,6 +25,7 @@ from piecefit.model.schema import Schema
 
 logger = logging.getLogger("piecefit")
 
+# The EM solver needs a few rows to begin each regime of a tree's start.
 _LEAST_FIRST_ROWS = 5
 
 
@@ -83,6 +84,9 @@ def _from_tree(
     """k boundaries make k + 1 regimes."""
     most = (problem.n_regimes or settings.max_regimes) - 1
     least_rows = 1 if settings.solver == "thesis" else _LEAST_FIRST_ROWS
+    # A boundary that may not follow its tilt starts upright, and must leave rows that way.
+    usable = set(problem.names if problem.slanted else ())
+    made = [d if usable.issuperset(d.tilt.columns) else replace(d, tilt=Sum(())) for d in made]
     chosen = first_boundaries(made, problem.primary or "", training, most, least_rows)
     if problem.n_regimes and len(chosen) < most:
         logger.warning("The tree gives too few boundaries, so the start is of equal counts.")
@@ -119,7 +123,7 @@ def _primaries(
         return [most_correlated(training, candidates, settings.primary_by)]
     if settings.primary_by == "each":
         return list(candidates)
-    if settings.primary_by is None and made is not None:
+    if settings.primary_by is None and made and any(d.column in candidates for d in made):
         return [most_decisive(made, candidates)]
     if settings.primary_by is None and settings.solver == "thesis":
         return [candidates[0]]
