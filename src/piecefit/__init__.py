@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from piecefit import datasets
     from piecefit.errors import PiecefitError
     from piecefit.learners.emprr.estimator import EMPRRegressor
+    from piecefit.learners.piecewise.estimator import PiecewiseRegressor
     from piecefit.learners.seco.estimator import SeCoRegressor
     from piecefit.learners.trees.estimators import (
         FunctionalTreeRegressor,
@@ -23,6 +24,7 @@ __all__ = [
     "M5RulesRegressor",
     "Model",
     "PiecefitError",
+    "PiecewiseRegressor",
     "SeCoRegressor",
     "datasets",
     "load",
@@ -37,6 +39,7 @@ _HOMES = {
     "M5RulesRegressor": "learners.trees.estimators",
     "Model": "model.model",
     "PiecefitError": "errors",
+    "PiecewiseRegressor": "learners.piecewise.estimator",
     "SeCoRegressor": "learners.seco.estimator",
     "load": "model.model",
     "read_table": "tables.reading",

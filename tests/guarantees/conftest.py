@@ -7,6 +7,7 @@ from piecefit import (
     FunctionalTreeRegressor,
     M5Regressor,
     M5RulesRegressor,
+    PiecewiseRegressor,
     SeCoRegressor,
 )
 from tests.guarantees.subject import Subject
@@ -15,6 +16,20 @@ from tests.guarantees.tables import TABLES
 THESIS_UNITS = "The published algorithm measures distance to a boundary in the data's own units."
 
 SUBJECTS = [
+    Subject(
+        "auto",
+        PiecewiseRegressor(),
+        limit=lambda n: {"max_pieces": n},
+        unsupported=[
+            {"boundaries": "axis", "max_boundary_terms": 2},
+            {"group_by": 0, "order_by": 1},
+        ],
+    ),
+    Subject(
+        "auto-smooth",
+        PiecewiseRegressor(4, transitions="smooth"),
+        limit=lambda n: {"max_pieces": n},
+    ),
     Subject("emprr", EMPRRegressor(max_regimes=3), limit=lambda n: {"max_regimes": n}),
     Subject("emprr-3", EMPRRegressor(n_regimes=3), limit=lambda n: {"n_regimes": n}),
     Subject(

@@ -27,12 +27,16 @@ def predict_from_text(text, rows):
         for condition in re.findall(r"^  (?:if|and) +(.*)", block, re.MULTILINE):
             degree *= reader.degree(condition)
         sign, equation = re.search(r"price\)? (\+?=) (.*)", block).groups()
+        if shared := re.search(r"shared terms = (.*)", reader.text):
+            equation = equation.replace("shared terms", f"({shared[1]})")
         values = reader.value(equation)
         if bounds := re.search(r"kept between (\S+) and (\S+)", block):
             values = np.clip(values, *map(float, bounds.groups()))
         if sign == "=":
             degree, unmatched = degree * unmatched, unmatched * (1 - degree)
         total += degree * values
+    if bounds := re.search(r"total is held from (\S+) to (\S+)\.$", text, re.MULTILINE):
+        total = np.clip(total, *map(float, bounds.groups()))
     return np.exp(total) if "log(price)" in text else total
 
 

@@ -10,13 +10,14 @@ from piecefit.errors import OptionError, suggest
 
 # Estimators are named, not imported, because importing one loads scikit-learn.
 METHODS = {
+    "auto": "PiecewiseRegressor",
     "emprr": "EMPRRegressor",
     "seco": "SeCoRegressor",
     "m5": "M5Regressor",
     "m5rules": "M5RulesRegressor",
     "functional-tree": "FunctionalTreeRegressor",
 }
-DEFAULT_METHOD = "emprr"
+DEFAULT_METHOD = "auto"
 
 
 def build_estimator(method: str, flags: Mapping[str, Any]) -> Any:

@@ -110,6 +110,13 @@ class Design:
         scales = np.where([is_indicator(feature) for feature in listed], 0.5, spreads)
         return cls(listed, centres, scales).only(np.flatnonzero(spreads))
 
+    def __add__(self, other: Design) -> Design:
+        centres, scales = (
+            np.append(self.centres, other.centres),
+            np.append(self.scales, other.scales),
+        )
+        return Design(self.features + other.features, centres, scales)
+
     def only(self, index: Ints) -> Design:
         features = tuple(self.features[position] for position in index)
         return Design(features, self.centres[index], self.scales[index])

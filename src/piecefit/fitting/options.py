@@ -1,12 +1,17 @@
 """Checks of estimators' options. Each returns the value in its plain form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from piecefit.errors import OptionError, suggest
+from piecefit.model.names import match_names
+from piecefit.model.schema import Schema
+
+# A name, or a position among the inputs.
+ColumnName: TypeAlias = str | int
 
 
 def choice(name: str, value: Any, choices: Sequence[str]) -> str:
@@ -55,6 +60,28 @@ def numbers(name: str, value: Any) -> tuple[float, ...]:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def column(name: str, value: Any) -> ColumnName:
+    return value if isinstance(value, str) else whole(name, value, 0, other="a column's name")
+
+
+def columns(name: str, value: Any) -> tuple[ColumnName, ...]:
+    """One column may stand for a list of it."""
+    is_list = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(column(name, item) for item in (value if is_list else [value]))
+
+
+def named_column(name: str, value: ColumnName, schema: Schema) -> str:
+    """Return the column that an option gives by name or position."""
+    if isinstance(value, str):
+        names = [column.name for column in schema.columns]
+        if not (found := match_names([value], names)):
+            raise OptionError(f"{name} names {value!r}, which is no input. {suggest(value, names)}")
+        return found[value]
+    if value >= len(schema.inputs):
+        raise OptionError(f"{name} has {value}, but the last input is {len(schema.inputs) - 1}.")
+    return schema.inputs[value].name
 
 
 def seed(random_state: Any) -> int:

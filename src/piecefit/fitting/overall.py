@@ -21,7 +21,7 @@ MAX_SEARCH_TERMS = 32
 
 @dataclass(frozen=True)
 class Scaled:
-    """A training set with a standardised target, and weights that average one."""
+    """A training set with a standardised target, and weights in its `unit`."""
 
     training: TrainingSet
     centre: float
@@ -33,8 +33,13 @@ class Scaled:
     def of(cls, training: TrainingSet) -> Scaled:
         centre = weighted.mean(training.y, training.weights)
         scale = weighted.spread(training.y, training.weights) or 1.0
-        weights = training.weights / training.weights.mean()
+        weights = training.weights / training.unit
         return cls(training, centre, scale, (training.y - centre) / scale, weights)
+
+    def on(self, training: TrainingSet) -> Scaled:
+        """Return other rows with the same centre and scale."""
+        y = (training.y - self.centre) / self.scale
+        return Scaled(training, self.centre, self.scale, y, training.weights / training.unit)
 
     def moments(self, design: Design, index: Ints) -> Moments:
         parts = [

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
-from piecefit.arrays import Floats, Ints
+from piecefit.arrays import Bools, Floats, Ints
 from piecefit.errors import DataError
 from piecefit.fitting import weighted
 from piecefit.fitting.columns import calendar_columns, read_column, with_range
@@ -18,6 +20,8 @@ from piecefit.model.cells import Cells
 from piecefit.model.frames import Frame, series_cells
 from piecefit.model.rows import Rows
 from piecefit.model.schema import Column, Extrapolation, Schema, Target
+
+_FEW_CASES, _MANY_COPIES = 40, 10
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,36 @@ class TrainingSet:
         """Return (kept, held out) pairs. Each fold spans the target's whole range."""
         blocks = np.tile(np.arange(n_folds), (-(-len(self) // n_folds), 1))
         fold = np.random.default_rng(seed).permuted(blocks, axis=1).ravel()[: len(self)]
-        return [
-            (self.take(np.flatnonzero(fold != number)), self.take(np.flatnonzero(fold == number)))
-            for number in np.unique(fold)
-        ]
+        return [self.parted(fold != number, fold == number) for number in np.unique(fold)]
+
+    def parted(self, kept: Bools, held: Bools) -> tuple[TrainingSet, TrainingSet]:
+        return self.take(np.flatnonzero(kept)), self.take(np.flatnonzero(held))
+
+    @cached_property
+    def is_table_of_cases(self) -> bool:
+        """A handful of rows with many copies each is taken at its word, and not validated."""
+        return len(self) <= _FEW_CASES and bool(self.weights.min() >= _MANY_COPIES)
+
+    @property
+    def evidence(self) -> float:
+        """How many independent rows a fit takes these for. Copies say nothing about the noise."""
+        return float(len(self) * (_MANY_COPIES if self.is_table_of_cases else 1))
+
+    @property
+    def unit(self) -> float:
+        """The weight that a fit takes for one row."""
+        return float(self.weights.sum()) / self.evidence
 
     def relative(self, coverage: float) -> float:
-        """Return a number of rows, or below 1 a share of them, in weights that average one."""
-        return coverage * len(self) if coverage < 1 else coverage / float(self.weights.mean())
+        """Return a number of rows, or below 1 a share of them, in multiples of `unit`."""
+        return coverage * self.evidence if coverage < 1 else coverage / self.unit
+
+    def coverage_in(self, sample: TrainingSet, coverage: float | None) -> float | None:
+        """Ask a sample for its share of a coverage, and three standard errors to be safe."""
+        if coverage is None or len(sample) == len(self):
+            return coverage
+        share = self.relative(coverage) / self.evidence
+        return min(share + 3 * math.sqrt(share / len(sample)), 0.99)
 
     def sample(self, limit: int, seed: int) -> TrainingSet:
         if len(self) <= limit:

@@ -1,26 +1,28 @@
 """Rounding a model for display, by no more than its predictions can bear.
 
-Boundaries, centres and knots are never rounded here: moving one could move a row to another
-piece. Learners choose short values for them instead.
+Sharp boundaries are never rounded here: moving one could move a row to another piece. Learners
+choose short values for them instead.
 """
 
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from piecefit.arrays import Floats
 from piecefit.model.conditions import Threshold
-from piecefit.model.functions import Factor, Formula, Function, Indicator, Sum, Value
+from piecefit.model.functions import Factor, Formula, Function, Hinge, Indicator, Sum, Term, Value
 from piecefit.model.pieces import Piece
-from piecefit.model.regions import Condition
+from piecefit.model.regions import Condition, HalfSpace, is_gradual
 from piecefit.model.rows import Rows
 from piecefit.model.schema import Column, Schema
 from piecefit.model.spelling import shortened
 
 # Half of the 0.1% of the target's spread that printed equations promise.
 _TOLERANCE = 5e-4
+_WIDTH_TOLERANCE = 2e-5
 _FILL_TOLERANCE = 5e-6
 
 
@@ -33,7 +35,18 @@ def rounded_piece(piece: Piece, schema: Schema, n_added: int) -> Piece:
         shortened(piece.bounds[0], tolerance),
         shortened(piece.bounds[1], tolerance),
     )
-    return replace(piece, function=_rounded(piece.function, schema, tolerance), bounds=bounds)
+    function = _rounded(piece.function, schema, tolerance)
+    region = tuple(_rounded_gradual(c, schema) if is_gradual(c) else c for c in piece.region)
+    return replace(piece, region=region, function=function, bounds=bounds)
+
+
+def _rounded_gradual(condition: Any, schema: Schema) -> Condition:
+    """A gradual boundary can bear a shift by a small share of its width."""
+    tolerance = _WIDTH_TOLERANCE * condition.width
+    if isinstance(condition, HalfSpace):
+        condition = replace(condition, terms=_rounded_terms(condition.terms, schema, tolerance))
+    value, width = (shortened(number, tolerance) for number in (condition.value, condition.width))
+    return replace(condition, value=value, width=width)
 
 
 def rounded_fill(column: Column, conditions: Iterable[Condition]) -> float:
@@ -49,12 +62,23 @@ def rounded_fill(column: Column, conditions: Iterable[Condition]) -> float:
 def _rounded(function: Function, schema: Schema, tolerance: float) -> Function:
     if isinstance(function, Formula):
         return _rounded_formula(function, schema, tolerance)
-    terms = []
-    for term in function.terms:
-        reach = math.prod(_reach(factor, schema) for factor in term.factors)
-        allowed = tolerance / len(function.terms) / reach if reach else math.inf
-        terms.append(replace(term, coefficient=shortened(term.coefficient, allowed)))
-    return Sum(tuple(terms))
+    return Sum(_rounded_terms(function.terms, schema, tolerance))
+
+
+def _rounded_terms(terms: tuple[Term, ...], schema: Schema, tolerance: float) -> tuple[Term, ...]:
+    rounded = []
+    for term in terms:
+        share, factors = tolerance / len(terms), term.factors
+        match factors:
+            case (Hinge() as hinge,) if term.coefficient and schema[hinge.column].kind == "number":
+                share /= 2
+                knot = shortened(hinge.knot, share / abs(term.coefficient))
+                factors = (replace(hinge, knot=knot),)
+        reach = math.prod(_reach(factor, schema) for factor in factors)
+        rounded.append(
+            Term(shortened(term.coefficient, share / reach if reach else math.inf), factors)
+        )
+    return tuple(rounded)
 
 
 def _reach(factor: Factor, schema: Schema) -> float:

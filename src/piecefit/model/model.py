@@ -12,6 +12,7 @@ import numpy as np
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.errors import ModelError
 from piecefit.model import prediction, storage, text
+from piecefit.model.functions import Sum, Term
 from piecefit.model.pieces import Piece
 from piecefit.model.regions import HalfSpace, is_gradual
 from piecefit.model.schema import Schema
@@ -27,13 +28,14 @@ class Model:
 
     With the combiner `first`, a row takes the first piece that it matches, and the last piece
     matches every row that is left. With `sum`, the pieces' values add up, each weighted by the
-    row's membership of its region.
+    row's membership of its region. The result is clipped to `bounds`, if there are any.
     """
 
     schema: Schema
     pieces: tuple[Piece, ...]
     combiner: Literal["first", "sum"] = "first"
     tree: Split | None = None
+    bounds: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         if not self.pieces:
@@ -42,6 +44,8 @@ class Model:
             raise ModelError(f"The combiner must be 'first' or 'sum', not {self.combiner!r}.")
         for piece in self.pieces:
             piece.check(self.schema)
+        if self.bounds and self.bounds[0] > self.bounds[1]:
+            raise ModelError("The model's bounds are in the wrong order.")
         if self.combiner == "first" and self.is_smooth:
             raise ModelError("Conditions with a width need the combiner 'sum'.")
         if self.tree:
@@ -68,18 +72,28 @@ class Model:
         """The inputs that a prediction needs."""
         return tuple(dict.fromkeys(self.schema[name].input for name in self.columns))
 
+    @cached_property
+    def shared_terms(self) -> tuple[Term, ...]:
+        """The terms that every piece has with the same coefficient, besides a constant."""
+        first, *others = (getattr(piece.function, "terms", ()) for piece in self.pieces)
+        if not others or not (self.combiner == "first" or self.is_smooth):
+            return ()
+        everywhere = set(first).intersection(*others)
+        return tuple(term for term in first if term.factors and term in everywhere)
+
     @property
     def n_parameters(self) -> int:
         """Non-zero coefficients plus conditions.
 
-        A tree's split counts once, and a slanted boundary once for each of its terms.
+        A tree's split and a shared term count once, and a slanted boundary once for each of its terms.
         """
         if self.tree:
             conditions = list(self.tree.conditions())
         else:
             conditions = [condition for piece in self.pieces for condition in piece.region]
         in_regions = sum(c.n_parameters if isinstance(c, HalfSpace) else 1 for c in conditions)
-        return in_regions + sum(piece.function.n_parameters for piece in self.pieces)
+        repeats = (len(self.pieces) - 1) * Sum(self.shared_terms).n_parameters
+        return in_regions + sum(piece.function.n_parameters for piece in self.pieces) - repeats
 
     def predict(self, X: Any) -> Floats:
         """Predict the target for each row of an array or data frame."""

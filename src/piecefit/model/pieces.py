@@ -11,12 +11,15 @@ from piecefit.model.regions import Region
 from piecefit.model.rows import Rows
 from piecefit.model.schema import Schema
 
+DOMINANT = 0.9
+
 
 @dataclass(frozen=True)
 class Piece:
     """`weight` counts its training rows, and `error` is their RMSE, in the target's units.
 
-    The function's value is clipped to `bounds`, if there are any.
+    The function's value is clipped to `bounds`, if there are any. In a blend, `dominated`
+    counts the training rows that are at least 90% its own.
     """
 
     region: Region
@@ -24,6 +27,7 @@ class Piece:
     weight: float = 0.0
     error: float = 0.0
     bounds: tuple[float, float] | None = None
+    dominated: float = 0.0
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -38,7 +42,7 @@ class Piece:
         for condition in self.region:
             condition.check(schema)
         self.function.check(schema)
-        if self.weight < 0 or self.error < 0:
+        if min(self.weight, self.error, self.dominated) < 0:
             raise ModelError("A piece's weight and error cannot be negative.")
         if self.bounds and self.bounds[0] > self.bounds[1]:
             raise ModelError("A piece's bounds are in the wrong order.")

@@ -44,10 +44,20 @@ def shares(model: Model, rows: Rows) -> Iterator[tuple[int, Ints, Floats | float
 
 
 def predict_rows(model: Model, rows: Rows) -> Floats:
+    total = _combined(model, rows)
+    total = np.clip(total, *model.bounds) if model.bounds else total
+    return np.exp(total) if model.schema.target.log else total
+
+
+def _combined(model: Model, rows: Rows) -> Floats:
     total = np.zeros(len(rows))
+    if model.tree and model.is_smooth:
+        for number, degree in model.tree.blend(rows):
+            total += degree * model.pieces[number].values(rows)
+        return total
     for number, index, weight in shares(model, rows):
         total[index] += weight * model.pieces[number].values(rows.take(index))
-    return np.exp(total) if model.schema.target.log else total
+    return total
 
 
 def apply_rows(model: Model, rows: Rows) -> Ints | Bools:
@@ -96,4 +106,7 @@ def departures(model: Model, table: Any) -> Departures:
         if piece.bounds:
             values = piece.function.values(rows.take(index))
             clipped[index] |= (values < piece.bounds[0]) | (values > piece.bounds[1])
+    if model.bounds:
+        total = _combined(model, rows)
+        clipped |= (total < model.bounds[0]) | (total > model.bounds[1])
     return Departures(int(clipped.sum()), unseen)

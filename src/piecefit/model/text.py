@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING
 from piecefit.model import phrases, spelling
 from piecefit.model.conditions import CategorySet, Threshold
 from piecefit.model.digits import rounded_fill, rounded_piece
-from piecefit.model.functions import Formula, Indicator, Term
-from piecefit.model.pieces import Piece
+from piecefit.model.functions import Formula, Indicator, Sum, Term
+from piecefit.model.pieces import DOMINANT, Piece
 from piecefit.model.regions import Condition, Region
 from piecefit.model.tree import Split
 
 if TYPE_CHECKING:
     from piecefit.model.model import Model
+
+# No column can be mistaken for this, since a name with a space is printed in backticks.
+_SHARED = "shared terms"
 
 
 def headline(model: Model) -> str:
@@ -33,13 +36,25 @@ def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
     if model.tree and len(model.pieces) > 2 and not model.is_smooth:
         lines += ["", *_outline(model.tree, model, width)]
     total = _training_rows(model)
-    n_added = len(model.pieces) if model.combiner == "sum" else 1
+    # Exact equations are printed whole, because the order of a sum affects its last digit.
+    shared = set() if exact else set(model.shared_terms)
+    n_added = (len(model.pieces) if model.combiner == "sum" else 1) + bool(shared)
     for number, piece in enumerate(model.pieces, start=1):
         title = f"Piece {number}"
         if piece.weight:
             title += f": {_share(piece.weight, total)}, training RMSE {spelling.brief(piece.error)}"
+        if piece.weight and model.is_smooth:
+            title += f", dominates {spelling.count(piece.dominated, 'row')}"
+        if shared:
+            own = (term for term in getattr(piece.function, "terms", ()) if term not in shared)
+            piece = replace(piece, function=Sum(tuple(own)))
         shown = piece if exact else rounded_piece(piece, model.schema, n_added)
-        lines += ["", title, *_piece_lines(shown, model, width, exact)]
+        lines += ["", title, *_piece_lines(shown, model, width, exact, bool(shared))]
+    if shared:
+        common = Piece((), Sum(model.shared_terms))
+        common = common if exact else rounded_piece(common, model.schema, n_added)
+        words = phrases.function_words(common.function, model.schema, exact=exact)
+        lines += ["", "In every piece", *wrap(words, width, f"  {_SHARED} = ", " " * 9)]
     for note in _notes(model, exact):
         lines += ["", *wrap(note, width, rest="  ")]
     return "\n".join(lines)
@@ -102,7 +117,7 @@ def _reading(model: Model) -> str:
         return (
             "The pieces blend. A row that is d inside a condition meets it to the degree "
             "1/(1 + exp(-d/width)). Add up the pieces, each times the product of its degrees."
-        )
+        ) + _dominance(model)
     if model.combiner == "sum":
         return "Add up every piece that a row matches."
     if model.tree:
@@ -110,7 +125,17 @@ def _reading(model: Model) -> str:
     return "Read from the top: a row takes the first piece that it matches."
 
 
-def _piece_lines(piece: Piece, model: Model, width: int, exact: bool) -> list[str]:
+def _dominance(model: Model) -> str:
+    if not (total := _training_rows(model)):
+        return ""
+    share = sum(piece.dominated for piece in model.pieces) / total
+    return (
+        f" {share:.1%} of the training rows are dominated by one piece, at {DOMINANT:.0%} or more."
+        " For the others, no single equation is the local law."
+    )
+
+
+def _piece_lines(piece: Piece, model: Model, width: int, exact: bool, shared: bool) -> list[str]:
     schema, indent = model.schema, " " * 9
     lines: list[str] = []
     for words in phrases.region_words(piece.region, schema):
@@ -121,6 +146,7 @@ def _piece_lines(piece: Piece, model: Model, width: int, exact: bool) -> list[st
     lead = "  then " if lines else "  else " if is_rest else "  "
     sign = "+=" if model.combiner == "sum" else "="
     words = phrases.function_words(piece.function, schema, exact=exact)
+    words += [f"+ {_SHARED}"] if shared else []
     lines += wrap(words, width, f"{lead}{target} {sign} ", indent)
     if piece.bounds:
         low, high = map(spelling.exact, piece.bounds)
@@ -132,6 +158,10 @@ def _notes(model: Model, exact: bool) -> Iterator[list[str]]:
     schema = model.schema
     columns = [schema[name] for name in model.columns]
     valued = valued_columns(model)
+    if model.bounds:
+        tolerance = 0 if exact else 1e-5 * schema.target.spread
+        low, high = (spelling.exact(spelling.shortened(end, tolerance)) for end in model.bounds)
+        yield f"The total is held from {low} to {high}.".split()
     ranges = [
         f"{spelling.column_name(column)} {_range_text(limits, exact)}"
         for column in columns

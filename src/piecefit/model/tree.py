@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from piecefit.arrays import Ints
-from piecefit.model.regions import Condition, Region, merged
+from piecefit.arrays import Floats, Ints
+from piecefit.model.regions import Condition, Region, membership, merged
 from piecefit.model.rows import Rows
 
 
@@ -33,6 +33,22 @@ class Split:
                 yield from branch.leaves((*path, condition))
             else:
                 yield branch, merged((*path, condition))
+
+    def renumbered(self, numbers: Mapping[int, int]) -> Split:
+        yes, no = (
+            b.renumbered(numbers) if isinstance(b, Split) else numbers[b]
+            for b in (self.yes, self.no)
+        )
+        return Split(self.condition, yes, no)
+
+    def blend(self, rows: Rows, reaching: Floats | float = 1.0) -> Iterator[tuple[int, Floats]]:
+        """Yield each leaf's piece, with the degree to which each row is in it."""
+        degree = membership((self.condition,), rows)
+        for branch, share in ((self.yes, reaching * degree), (self.no, reaching * (1 - degree))):
+            if isinstance(branch, Split):
+                yield from branch.blend(rows, share)
+            else:
+                yield branch, share
 
     def route(self, rows: Rows, index: Ints) -> Iterator[tuple[int, Ints]]:
         """Yield each leaf's piece, with those of the rows at `index` that reach it."""

@@ -74,11 +74,7 @@ class Settings:
         return training.relative(self.min_coverage)
 
     def for_sample(self, sample: TrainingSet, training: TrainingSet) -> Settings:
-        """Ask a sample for its share of `min_coverage`, and three standard errors to be safe."""
-        if self.min_coverage is None or len(sample) == len(training):
-            return self
-        share = self.least_rows(training) / len(training)
-        return replace(self, min_coverage=min(share + 3 * math.sqrt(share / len(sample)), 0.99))
+        return replace(self, min_coverage=training.coverage_in(sample, self.min_coverage))
 
 
 def _heuristic(name: Any, alpha: Any, prune: bool) -> Heuristic:

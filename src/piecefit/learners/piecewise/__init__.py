@@ -1,0 +1,1 @@
+"""The default learner: a small tree whose boundaries and equations are optimised together."""

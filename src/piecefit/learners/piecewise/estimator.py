@@ -1,0 +1,112 @@
+"""The default learner as a scikit-learn estimator."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import pandas as pd
+
+from piecefit.fitting.estimator import Estimator
+from piecefit.fitting.training import TrainingSet
+from piecefit.learners.piecewise.learning import Learning
+from piecefit.learners.piecewise.settings import Settings
+from piecefit.model.model import Model
+
+
+class PiecewiseRegressor(Estimator):
+    """A few pieces, each a region with its own equation. It chooses its own size.
+
+    A column is given by its name or its position.
+
+    Parameters
+    ----------
+    max_pieces : int, optional
+        The most pieces; by default 24. With 1, the model is one linear equation.
+    boundaries : {"oblique", "axis"}
+        Whether a boundary may slant across several columns.
+    transitions : {"sharp", "smooth"}
+        Whether each row is in one piece, or pieces blend across sigmoid boundaries.
+    max_boundary_terms : int, optional
+        The most columns in a boundary; by default 4 if sharp, and 16 if smooth.
+    max_terms : int, optional
+        The most terms in an equation besides its constant, shared ones included.
+    max_hinges : int, optional
+        The most bends, such as max(0, x - 3), in the whole model; by default 16.
+    min_coverage : int or float, optional
+        The fewest rows in a piece, or below 1 their share. By default 8, or 0.3% if that is more.
+    split_columns, equation_columns : list, optional
+        The only columns that boundaries, or equations, may use.
+    positive_slopes, negative_slopes : list, optional
+        Columns whose slope may not be negative, or positive, in any equation. The prediction can
+        still step the other way at a boundary that uses the column.
+    loss : {"squared", "huber"}
+        Huber's loss lets outliers in the target count for less.
+    group_by : str or int, optional
+        A column of groups, such as patients. The size is chosen on groups that were held out
+        whole. The column is left out of the model unless another option names it.
+    order_by : str or int, optional
+        A number or date. The size is chosen by predicting later rows from earlier ones.
+    extrapolation : {"clip", "linear"}
+        Whether to keep inputs and predictions near the range seen in training.
+    log_target : bool
+        Fit the target's logarithm, and predict in the target's own units.
+    random_state : int or None
+        Seeds the inner folds, and the samples on which a large table is searched.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted model. Print it to read it.
+    path_ : pandas.DataFrame
+        Smaller models, and last `model_`, with columns `pieces`, `parameters`, `validation_rmse`
+        and `model`.
+    """
+
+    def __init__(
+        self,
+        max_pieces: int | None = None,
+        *,
+        boundaries: str = "oblique",
+        transitions: str = "sharp",
+        max_boundary_terms: int | None = None,
+        max_terms: int | None = None,
+        max_hinges: int | None = None,
+        min_coverage: float | None = None,
+        split_columns: Sequence[str | int] | None = None,
+        equation_columns: Sequence[str | int] | None = None,
+        positive_slopes: Sequence[str | int] | None = None,
+        negative_slopes: Sequence[str | int] | None = None,
+        loss: str = "squared",
+        group_by: str | int | None = None,
+        order_by: str | int | None = None,
+        extrapolation: str = "clip",
+        log_target: bool = False,
+        random_state: int | None = 0,
+    ) -> None:
+        self.max_pieces = max_pieces
+        self.boundaries = boundaries
+        self.transitions = transitions
+        self.max_boundary_terms = max_boundary_terms
+        self.max_terms = max_terms
+        self.max_hinges = max_hinges
+        self.min_coverage = min_coverage
+        self.split_columns = split_columns
+        self.equation_columns = equation_columns
+        self.positive_slopes = positive_slopes
+        self.negative_slopes = negative_slopes
+        self.loss = loss
+        self.group_by = group_by
+        self.order_by = order_by
+        self.extrapolation = extrapolation
+        self.log_target = log_target
+        self.random_state = random_state
+
+    def _learner(self) -> Callable[[TrainingSet], Model]:
+        return partial(self._learn, Settings.of(self.get_params()))
+
+    def _learn(self, settings: Settings, training: TrainingSet) -> Model:
+        steps = Learning(training, settings).steps()
+        self.path_ = pd.DataFrame(
+            [(len(s.model.pieces), s.model.n_parameters, s.error, s.model) for s in steps],
+            columns=["pieces", "parameters", "validation_rmse", "model"],
+        )
+        return steps[-1].model

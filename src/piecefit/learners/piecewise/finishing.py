@@ -1,0 +1,65 @@
+"""From a fitted tree to a model with short equations, in the user's units."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from piecefit.arrays import Floats
+from piecefit.fitting.assembly import assemble_blend, assemble_tree
+from piecefit.fitting.threads import in_threads
+from piecefit.fitting.training import TrainingSet
+from piecefit.learners.piecewise.fits import Draft, TreeFit
+from piecefit.learners.piecewise.settings import Settings
+from piecefit.learners.piecewise.shrinkage import Posterior
+from piecefit.learners.piecewise.sparsity import sparse_coefficients
+from piecefit.model.functions import Sum, Term
+from piecefit.model.model import Model
+from piecefit.model.rows import CHUNK_ROWS
+
+
+def on_all_rows(fit: TreeFit, training: TrainingSet) -> Draft:
+    """Fit the equations to every row, a chunk at a time, with the gates and the prior fixed."""
+    draft, layout = fit.draft(), fit.layout()
+
+    def sums(part: TreeFit) -> tuple[Floats, float]:
+        return part.equations(layout), float(part.weights.sum())
+
+    def of_chunk(first: int) -> tuple[Floats, float]:
+        # Rows are in order of their target, so a chunk takes them at intervals.
+        rows = training.take(np.arange(first, len(training), n_chunks))
+        return sums(type(fit)(fit.sample.on(rows), fit.settings, draft))
+
+    n_chunks = -(-len(training) // CHUNK_ROWS)
+    is_whole = len(fit.y) == len(training)
+    parts = [sums(fit)] if is_whole else in_threads(of_chunk, range(n_chunks), len(training))
+    equations, weights = zip(*parts, strict=True)
+    # Signs are imposed once the terms have been chosen.
+    posterior = Posterior.of(
+        np.sum(equations, axis=0), layout, draft.prior, 0 * fit.signs, sum(weights)
+    )
+    return replace(draft, posterior=posterior)
+
+
+def term_price(n_rows: float) -> float:
+    """What a parameter must gain, in noise variances.
+
+    With few rows, selecting terms adds more error than shrinking them leaves. With very many,
+    a term must also be worth reading: it must remove 0.02% of the squared error.
+    """
+    return max(min(np.log(n_rows), 0.25 + n_rows / 400), 2e-4 * n_rows)
+
+
+def finished(draft: Draft, training: TrainingSet, settings: Settings) -> Model:
+    sample, size = draft.sample, draft.posterior.weight
+    price = term_price(size) * draft.prior.noise
+    signs = sample.roles.signs_of(draft.design)
+    functions = {}
+    for leaf, coefficients in enumerate(
+        sparse_coefficients(draft.posterior, price, signs, settings.max_terms)
+    ):
+        constant, terms = draft.design.terms(coefficients * sample.data.scale)
+        functions[leaf] = Sum((Term(constant + sample.data.centre), *terms))
+    tree = draft.shape.tree([gate.condition(sample, settings.smooth) for gate in draft.gates])
+    if settings.smooth and any(gate.slopes is not None for gate in draft.gates):
+        return assemble_blend(training, tree, functions, sample.saturation)
+    return assemble_tree(training, tree, functions, bounded=True, limits=sample.saturation)

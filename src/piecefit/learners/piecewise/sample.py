@@ -1,0 +1,97 @@
+"""The rows on which a tree is fitted, in the forms that its equations and gates need."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from piecefit.arrays import Floats, Ints
+from piecefit.fitting.basis import Design, is_indicator, linear_features
+from piecefit.fitting.binning import Bins, quantiles
+from piecefit.fitting.overall import Scaled, screened
+from piecefit.fitting.training import TrainingSet
+from piecefit.learners.piecewise.roles import Roles
+
+MAX_TERMS, MAX_SLANT_TERMS = 300, 48
+N_BINS = 24
+# This share of the rows, and this many, on the target's extreme make it a floor or a ceiling.
+_SATURATED_SHARE, _SATURATED_ROWS = 0.02, 5
+
+
+def saturation(training: TrainingSet) -> tuple[float, float]:
+    """Return the target's floor and ceiling, such as 0 and 100 for many percentages."""
+    if training.schema.extrapolation != "clip":
+        return -np.inf, np.inf
+    least = max(_SATURATED_ROWS, _SATURATED_SHARE * len(training))
+    low, high = (np.count_nonzero(training.y == training.y[end]) >= least for end in (0, -1))
+    return float(training.y[0]) if low else -np.inf, float(training.y[-1]) if high else np.inf
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`design` has the equations' terms besides hinges, and `slants` those of slanted gates."""
+
+    data: Scaled
+    roles: Roles
+    design: Design
+    slants: Design
+    saturation: tuple[float, float]
+
+    @classmethod
+    def of(
+        cls, training: TrainingSet, roles: Roles, limits: tuple[float, float], smooth: bool
+    ) -> Sample:
+        data, schema = Scaled.of(training), training.schema
+        names = [c.name for c in schema.columns if c.name in {*roles.equations, *roles.splits}]
+        design = Design.of(training, linear_features(training, names))
+        columns = np.array([feature[0].column for feature in design.features], dtype=object)
+        is_number = np.array([not is_indicator(f) for f in design.features], dtype=bool)
+        in_slants = np.isin(columns, roles.splits) & is_number
+        slants = screened(data, design.only(np.flatnonzero(in_slants)), MAX_SLANT_TERMS)
+        if smooth:  # A plain threshold on any other number would be a jump.
+            kept = {feature[0].column for feature in slants.features}
+            splits = [
+                name for name in roles.splits if name in kept or schema[name].kind == "category"
+            ]
+            roles = replace(roles, splits=splits)
+        in_equations = design.only(np.flatnonzero(np.isin(columns, roles.equations)))
+        return cls(data, roles, screened(data, in_equations, MAX_TERMS), slants, limits)
+
+    def on(self, training: TrainingSet) -> Sample:
+        """Return other rows on the same scales, so that a draft fitted here applies to them."""
+        return replace(self, data=self.data.on(training))
+
+    def __len__(self) -> int:
+        return len(self.data.y)
+
+    @cached_property
+    def index(self) -> Ints:
+        return np.arange(len(self))
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """The floor and ceiling of the standardised target."""
+        low, high = ((limit - self.data.centre) / self.data.scale for limit in self.saturation)
+        return low, high
+
+    @cached_property
+    def slant_matrix(self) -> Floats:
+        """By term and row, beginning with ones."""
+        return self.slants.matrix(self.data.training.rows).T
+
+    @cached_property
+    def slant_places(self) -> dict[str, int]:
+        return {feature[0].column: place for place, feature in enumerate(self.slants.features, 1)}
+
+    @cached_property
+    def bins(self) -> Bins:
+        return Bins.of(self.data.training, quantiles(N_BINS), self.roles.splits)
+
+    @cached_property
+    def groups(self) -> Ints:
+        """Number the constant, and then the terms, with one number for all of a column's levels."""
+        columns = [(f[0].column, is_indicator(f)) for f in self.design.features]
+        numbers = {column: number for number, column in enumerate(dict.fromkeys(columns), 1)}
+        return np.array([0, *map(numbers.__getitem__, columns)])

@@ -1,0 +1,125 @@
+"""How many rounds of growth predict unseen rows best."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from piecefit.arrays import Floats
+from piecefit.errors import DataError
+from piecefit.fitting import weighted
+from piecefit.fitting.options import named_column
+from piecefit.fitting.training import TrainingSet
+from piecefit.learners.piecewise.fits import Draft, TreeFit
+from piecefit.learners.piecewise.growth import drafts
+from piecefit.learners.piecewise.settings import Settings
+
+logger = logging.getLogger("piecefit")
+
+Fold = tuple[TrainingSet, TrainingSet]
+
+N_FOLDS = 5
+# From this many rows on, one fold is enough, and its tree is the one that is finished.
+ONE_FOLD_ROWS = 2000
+GROWTH_ROWS, _HELD_ROWS = 12000, 10_000
+_LEAST_ROWS = 16
+# How many rounds to try past the best, and the share by which a piece must lower the error.
+_SHARP, _SMOOTH = (3, 0.003), (4, 0.001)
+
+
+def folds(training: TrainingSet, settings: Settings) -> list[Fold]:
+    """Return pairs of kept and held-out rows; none if there are too few rows."""
+    if settings.group_by is not None:
+        found = _grouped(
+            training, named_column("group_by", settings.group_by, training.schema), settings.seed
+        )
+    elif settings.order_by is not None:
+        found = _ordered(training, named_column("order_by", settings.order_by, training.schema))
+    else:
+        found = training.folds(N_FOLDS, settings.seed)
+    if len(training) < _LEAST_ROWS:
+        return []
+    is_random = settings.group_by is None and settings.order_by is None
+    # Groups and periods differ more than rows do, so one fold of them is never enough.
+    found = found[:1] if is_random and len(training) >= ONE_FOLD_ROWS else found
+    seed = settings.seed
+    return [(kept.sample(GROWTH_ROWS, seed), held.sample(_HELD_ROWS, seed)) for kept, held in found]
+
+
+def _grouped(training: TrainingSet, name: str, seed: int) -> list[Fold]:
+    groups, codes = np.unique(training.rows[name], return_inverse=True)
+    if len(groups) < 2:
+        raise DataError(f"Validation by {name!r} needs at least two groups, and there is one.")
+    numbers = np.random.default_rng(seed).permutation(len(groups))[codes] % N_FOLDS
+    return [training.parted(numbers != number, numbers == number) for number in np.unique(numbers)]
+
+
+def _ordered(training: TrainingSet, name: str) -> list[Fold]:
+    """Each of the last few eighths is predicted from all that came before it."""
+    values = training.rows[name]
+    if training.schema[name].kind == "category" or np.isnan(values).any():
+        raise DataError(f"To order rows by {name!r}, it must be a number or a date with no gaps.")
+    starts = np.unique(np.sort(values)[len(values) * np.arange(4, 8) // 8])
+    starts = starts[starts > values.min()] if starts[-1] > values.min() else np.unique(values)[1:2]
+    if not len(starts):
+        raise DataError(f"The rows cannot be ordered by {name!r}, which has only one value.")
+    spans = zip(starts, [*starts[1:], np.inf], strict=True)
+    return [training.parted(values < a, (a <= values) & (values < b)) for a, b in spans]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """By round: the RMSE on held-out rows, and each fold's tree."""
+
+    errors: list[float]
+    drafts: list[list[Draft]]
+    chosen: int
+
+
+def validated(
+    pairs: list[Fold], begin: Callable[[TrainingSet], TreeFit], settings: Settings
+) -> Validation:
+    """Grow all folds' trees in step, until a few rounds have brought no improvement."""
+    paths = [_held_out(begin(kept), held) for kept, held in pairs]
+    weights = np.concatenate([held.weights for _, held in pairs])
+    spread = pairs[0][0].schema.target.spread or 1.0
+    patience, price = _SMOOTH if settings.smooth else _SHARP
+    latest: list[tuple[Draft, Floats]] = []
+    errors, first, sizes, chosen = [], [], [], 0
+    scores: list[float] = []
+    while len(scores) <= chosen + patience:
+        logger.info("Validating round %d", len(scores) + 1)
+        grown = [next(path, None) for path in paths]
+        if not any(grown):
+            break
+        latest = [new or latest[number] for number, new in enumerate(grown)]
+        misses = np.concatenate([misses for _, misses in latest]) / spread
+        rmse, mae = (
+            np.sqrt(np.average(misses**2, weights=weights)),
+            np.average(np.abs(misses), weights=weights),
+        )
+        # RMSE alone is decided by the few rows that a boundary misplaces, so temper it with MAE.
+        score = mae if settings.huber else np.sqrt(rmse * mae)
+        pieces = np.mean([draft.shape.n_leaves for draft, _ in latest])
+        scores.append(np.log(score + 1e-6) + price * (pieces + len(scores) / 3))
+        errors.append(float(rmse * spread))
+        sizes.append(np.abs(misses))
+        first.append([draft for draft, _ in latest])
+        chosen = int(np.argmin(scores))
+    return Validation(errors, first, chosen if _is_clear(sizes[0] - sizes[chosen], weights) else 0)
+
+
+def _is_clear(improvements: Floats, weights: Floats) -> bool:
+    """One linear model stays unless the tree beats it by a standard error."""
+    error = weighted.spread(improvements, weights) / np.sqrt(len(weights))
+    return weighted.mean(improvements, weights) > error
+
+
+def _held_out(fit: TreeFit, held: TrainingSet) -> Iterator[tuple[Draft, Floats]]:
+    sample = fit.sample.on(held)
+    for draft in drafts(fit):
+        predicted = type(fit)(sample, fit.settings, draft).bounded(draft.bounds)
+        yield draft, (predicted - sample.data.y) * sample.data.scale
