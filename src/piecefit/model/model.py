@@ -85,7 +85,7 @@ class Model:
     def n_parameters(self) -> int:
         """Non-zero coefficients plus conditions.
 
-        A tree's split and a shared term count once, and a slanted boundary once for each of its terms.
+        A tree's split and a shared term count once, and a slanted boundary once for each term.
         """
         if self.tree:
             conditions = list(self.tree.conditions())

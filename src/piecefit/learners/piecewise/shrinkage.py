@@ -63,7 +63,8 @@ class Layout:
         size = self.size + 1
         places = np.column_stack([self.places, np.full(self.n_leaves, self.size)])
         cells = places[:, :, None] * size + places[:, None, :]
-        return np.bincount(cells.ravel(), grams.ravel(), size * size).reshape(size, size)
+        sums = np.bincount(cells.ravel(), grams.ravel(), size * size)
+        return sums.astype(float, copy=False).reshape(size, size)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A tree whose leaves blend across sigmoid gates. Marquardt's method moves all its parts at once."""
+"""A tree whose leaves blend across sigmoid gates. Marquardt's method moves all of it at once."""
 
 from __future__ import annotations
 
