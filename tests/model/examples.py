@@ -84,6 +84,22 @@ def _tree(width):
     return Split(below("x", 2.0, missing=True, width=width), inner, Split(slant, 3, 4))
 
 
+SHARED = (term(1 / 7, "flow rate"), term(np.pi, Hinge("x", np.e)))
+LONG_SLANT = HalfSpace(
+    (*POLYNOMIAL.terms[1:], term(1 / 3, Hinge("x", np.pi))), op="<", value=np.e * 4, width=np.pi
+)
+
+
+def _blend():
+    """A smooth tree as the default learner makes them."""
+    tree = Split(LONG_SLANT, Split(below("x", 4 / 3, width=1 / 7), 0, 1), 2)
+    own = [BENDS.terms, (term(200 / 3), term(-10 / 7, Hinge("x", np.e))), ()]
+    model = tree_model(SCHEMA, tree, [Sum((*terms, *SHARED)) for terms in own], "sum")
+    measured = zip(model.pieces, (50.123456, 3.45678, 46.419764), (30, 0, 1), strict=True)
+    pieces = tuple(replace(p, weight=w, error=0.5, dominated=n) for p, w, n in measured)
+    return replace(model, pieces=pieces, bounds=(10 / 3, 400 / 3))
+
+
 _LEAVES = [POLYNOMIAL, BENDS, CURVE, constant(1 / 3), Sum(())]
 MODELS = {
     "first": Model(
@@ -106,6 +122,7 @@ MODELS = {
     ),
     "tree": tree_model(SCHEMA, _tree(0.0), _LEAVES),
     "smooth": tree_model(SCHEMA, _tree(0.75), _LEAVES, "sum"),
+    "blend": _blend(),
     "log": tree_model(
         replace(SCHEMA, target=Target("price", True, 1.0), extrapolation="linear"),
         Split(SLANT, 0, 1),

@@ -18,9 +18,23 @@ def _days(moment):
     return (moment - datetime(1970, 1, 1)) / timedelta(days=1)
 
 
-def predict_from_text(text, rows):
-    """`text` has no wrapped lines, and `rows` has the columns of the example models."""
-    reader = _Reader(text, rows)
+def _example_columns(rows):
+    return {
+        "log(`flow rate`)": np.log(rows["flow rate"]),
+        "month(day)": rows["day"].dt.month_name().str[:3],
+        "weekday(day)": rows["day"].dt.day_name().str[:3],
+        "`flow rate`": rows["flow rate"],
+        "class": rows["class"].where(rows["class"].isin(LEVELS)),
+        "day": _days(rows["day"]),
+        "x": rows["x"],
+    }
+
+
+def predict_from_text(text, rows, columns=_example_columns):
+    """`text` has no wrapped lines and predicts `price`. `columns` names them as it does."""
+    for name, terms in re.findall(r"^  (score \d+) = (.*)", text, re.MULTILINE):
+        text = re.sub(rf"{name}(?= [<>])", lambda _, terms=terms: terms, text)
+    reader = _Reader(text, columns(rows))
     total, unmatched = np.zeros(len(rows)), np.ones(len(rows))
     for block in re.findall(r"^Piece \d+.*\n((?:  .*\n?)+)", reader.text, re.MULTILINE):
         degree = np.ones(len(rows))
@@ -35,22 +49,13 @@ def predict_from_text(text, rows):
         if sign == "=":
             degree, unmatched = degree * unmatched, unmatched * (1 - degree)
         total += degree * values
-    if bounds := re.search(r"total is held from (\S+) to (\S+)\.$", text, re.MULTILINE):
+    if bounds := re.search(r"total is held from (\S+) to (\S+)[.,](?: |$)", text, re.MULTILINE):
         total = np.clip(total, *map(float, bounds.groups()))
     return np.exp(total) if "log(price)" in text else total
 
 
 class _Reader:
-    def __init__(self, text, rows):
-        shown = {
-            "log(`flow rate`)": np.log(rows["flow rate"]),
-            "month(day)": rows["day"].dt.month_name().str[:3],
-            "weekday(day)": rows["day"].dt.day_name().str[:3],
-            "`flow rate`": rows["flow rate"],
-            "class": rows["class"].where(rows["class"].isin(LEVELS)),
-            "day": _days(rows["day"]),
-            "x": rows["x"],
-        }
+    def __init__(self, text, shown):
         self.columns = {f"c{i}": column for i, column in enumerate(shown.values())}
         self.levels = {}
         aliases = {**dict(zip(shown, self.columns, strict=True)), "`c 1`": "p1"}

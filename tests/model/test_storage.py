@@ -77,7 +77,7 @@ def _vocabulary(hint):
             continue
         seen.add(hint)
         if is_dataclass(hint):
-            yield from (field.name for field in fields(hint))
+            yield from (f"{hint.__name__}.{field.name}" for field in fields(hint))
             defaults = [field.default for field in fields(hint)]
             seen.update(default for default in defaults if isinstance(default, str))
             pending += get_type_hints(hint).values()
@@ -86,9 +86,24 @@ def _vocabulary(hint):
         pending += get_args(hint)
 
 
+def _words_in(value):
+    """Yield the texts that a loaded model holds, and the fields that are not at their default."""
+    if is_dataclass(value):
+        for field in fields(value):
+            if (item := getattr(value, field.name)) != field.default:
+                yield f"{type(value).__name__}.{field.name}"
+                yield from _words_in(item)
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _words_in(item)
+    elif isinstance(value, str):
+        yield value
+
+
 def test_the_samples_use_every_part_of_the_format():
     text = "".join((SAMPLES / name).read_text("utf-8") for name in EXPECTED["predictions"])
-    assert {word for word in _vocabulary(Model) if f'"{word}"' not in text} == set()
+    used = _words_in(tuple(load(SAMPLES / name) for name in EXPECTED["predictions"]))
+    assert set(_vocabulary(Model)) - set(used) == set()
     assert set(re.findall(r'"type": "(\w+)"', text)) == {
         *("threshold", "category_set", "missing", "half_space"),
         *("value", "hinge", "indicator", "sum", "formula"),

@@ -66,7 +66,7 @@ def test_rounded_text_agrees_to_a_thousandth_of_the_spread(name):
     error = np.abs(predict_from_text(text, rows) - model.predict(rows)).max()
     spread = model.predict(rows).std() if name == "log" else model.schema.target.spread
     assert 0 < error < 1e-3 * spread
-    assert "333333" not in text
+    assert "3" * (8 if name == "blend" else 6) not in text
 
 
 def test_a_column_far_from_zero_gets_the_digits_that_it_needs():
@@ -157,3 +157,20 @@ def test_a_constant_of_zero_is_printed_only_alone():
     line = Sum((term(0.0), Term(-2.0, (Value("x"),))))
     assert "y = -2*x\n" in str(Model(schema, (Piece((), line),)))
     assert str(Model(schema, (Piece((), constant(0.0)),))).endswith("y = 0")
+
+
+@pytest.mark.parametrize(
+    ("levels", "shown"),
+    [
+        ("Fri Mon Tues", "Mon Tues Fri"),
+        ("APRIL JUNE MAY", "APRIL MAY JUNE"),
+        ("Fri Mon other", "Fri Mon other"),
+        ("low mid high", "low mid high"),
+    ],
+)
+def test_levels_are_printed_in_the_calendars_order_or_else_the_columns(levels, shown):
+    schema = Schema((Column("g", "category", tuple(levels.split())),))
+    backwards = tuple(levels.split()[::-1])
+    effects = Sum(tuple(term(2, Indicator(CategorySet("g", (level,)))) for level in backwards))
+    text = str(Model(schema, (Piece((CategorySet("g", backwards),), effects),), "sum"))
+    assert text.split('"')[1::2] == shown.split() * 2

@@ -4,10 +4,13 @@ Sharp boundaries are never rounded here: moving one could move a row to another 
 choose short values for them instead.
 """
 
+from __future__ import annotations
+
 import math
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,31 +23,100 @@ from piecefit.model.rows import Rows
 from piecefit.model.schema import Column, Schema
 from piecefit.model.spelling import shortened
 
-# Half of the 0.1% of the target's spread that printed equations promise.
-_TOLERANCE = 5e-4
-_WIDTH_TOLERANCE = 2e-5
+if TYPE_CHECKING:
+    from piecefit.model.model import Model
+
+# Equations and gradual boundaries share the 0.1% of the target's spread that is promised.
+_EQUATION_TOLERANCE, _BOUNDARY_TOLERANCE = 5e-4, 4e-4
 _FILL_TOLERANCE = 5e-6
+_MOST_SHIFT = 1e-3
+
+Knots = Mapping[tuple[str, float], float]
 
 
-def rounded_piece(piece: Piece, schema: Schema, n_added: int) -> Piece:
-    """Round one piece of a model in which `n_added` pieces add up to a prediction."""
-    tolerance = _TOLERANCE * schema.target.spread / n_added
-    if schema.target.log:
-        tolerance /= 20  # exp() magnifies an error most in the largest predictions.
-    bounds = piece.bounds and (
-        shortened(piece.bounds[0], tolerance),
-        shortened(piece.bounds[1], tolerance),
-    )
-    function = _rounded(piece.function, schema, tolerance)
-    region = tuple(_rounded_gradual(c, schema) if is_gradual(c) else c for c in piece.region)
-    return replace(piece, region=region, function=function, bounds=bounds)
+def rounded_pieces(model: Model, shared: tuple[Term, ...] = ()) -> tuple[list[Piece], Function]:
+    """Return the rounded pieces without their `shared` terms, and the rounded sum of those."""
+    schema = model.schema
+    # exp() magnifies an error most in the largest predictions.
+    spread = schema.target.spread / (20 if schema.target.log else 1)
+    # A tree's degrees add up to one, so its pieces' errors are averaged and not added.
+    n_added = len(model.pieces) if model.combiner == "sum" and not model.tree else 1
+    tolerance = _EQUATION_TOLERANCE * spread / n_added / (2 if shared else 1)
+    functions = [*(_without(piece.function, shared) for piece in model.pieces), Sum(shared)]
+    knots = _rounded_knots(functions, schema, tolerance)
+    *own, common = (_rounded(function, schema, tolerance, knots) for function in functions)
+    leverage = _leverage(model) if model.is_smooth else 0
+    shift = min(_BOUNDARY_TOLERANCE * spread / leverage, _MOST_SHIFT) if leverage else _MOST_SHIFT
+    pieces = []
+    for piece, function in zip(model.pieces, own, strict=True):
+        region = tuple(_rounded_condition(condition, schema, shift) for condition in piece.region)
+        bounds = piece.bounds and (
+            shortened(piece.bounds[0], tolerance),
+            shortened(piece.bounds[1], tolerance),
+        )
+        pieces.append(replace(piece, region=region, function=function, bounds=bounds))
+    return pieces, common
 
 
-def _rounded_gradual(condition: Any, schema: Schema) -> Condition:
-    """A gradual boundary can bear a shift by a small share of its width."""
-    tolerance = _WIDTH_TOLERANCE * condition.width
+def _without(function: Function, shared: tuple[Term, ...]) -> Function:
+    if isinstance(function, Formula):
+        return function
+    terms = list(function.terms)
+    for term in shared:
+        terms.remove(term)
+    return Sum(tuple(terms))
+
+
+def _leverage(model: Model) -> float:
+    """Return the most that a prediction can move for each unit that every degree moves."""
+    depths = [sum(map(is_gradual, piece.region)) for piece in model.pieces]
+    cancels = model.tree and not any(piece.bounds for piece in model.pieces)
+    shared = model.shared_terms if cancels else ()
+    spans = [p.bounds or _span(_without(p.function, shared), model.schema) for p in model.pieces]
+    if model.tree:
+        return max(depths) * (max(high for _, high in spans) - min(low for low, _ in spans))
+    return sum(n * max(-low, high) for n, (low, high) in zip(depths, spans, strict=True) if n)
+
+
+def _span(function: Function, schema: Schema) -> tuple[float, float]:
+    """Return limits that a function stays between within the training range."""
+    if isinstance(function, Formula) or not all(
+        schema[name].bounds or schema[name].kind == "category" for name in function.columns
+    ):
+        return -math.inf, math.inf
+    low = high = 0.0
+    lines = defaultdict(list)
+    for term in function.terms:
+        match term.factors:
+            case ():
+                low, high = low + term.coefficient, high + term.coefficient
+            case (Value(column) | Hinge(column),):
+                lines[column].append(term)
+            case factors:
+                size = abs(term.coefficient) * math.prod(_reach(f, schema) for f in factors)
+                low, high = low - size, high + size
+    for column, terms in lines.items():
+        values = _at_corners(Sum(tuple(terms)), column, schema)
+        low, high = low + float(values.min()), high + float(values.max())
+    return low, high
+
+
+def _at_corners(line: Sum, column: str, schema: Schema) -> Floats:
+    """A bent line has its extremes at its ends or its knots."""
+    knots = [f.knot for term in line.terms for f in term.factors if isinstance(f, Hinge)]
+    corners = np.array([*(schema[column].bounds or ()), *knots])
+    return line.values(Rows(schema, len(corners), lambda _: corners))
+
+
+def _rounded_condition(condition: Condition, schema: Schema, shift: float) -> Condition:
+    """Moving its sum, value and width each by `shift` widths moves a degree by under `shift`."""
+    if not isinstance(condition, Threshold | HalfSpace) or not condition.width:
+        return condition
+    tolerance = shift * condition.width
     if isinstance(condition, HalfSpace):
-        condition = replace(condition, terms=_rounded_terms(condition.terms, schema, tolerance))
+        knots = _rounded_knots([Sum(condition.terms)], schema, tolerance)
+        terms = _rounded_terms(condition.terms, schema, tolerance, knots)
+        condition = replace(condition, terms=terms)
     value, width = (shortened(number, tolerance) for number in (condition.value, condition.width))
     return replace(condition, value=value, width=width)
 
@@ -59,21 +131,34 @@ def rounded_fill(column: Column, conditions: Iterable[Condition]) -> float:
     return short if all((short < cut) == (column.fill < cut) for cut in cuts) else column.fill
 
 
-def _rounded(function: Function, schema: Schema, tolerance: float) -> Function:
+def _rounded_knots(functions: Iterable[Function], schema: Schema, tolerance: float) -> Knots:
+    """Round each knot once, for its steepest term, so that it reads the same everywhere."""
+    slack: dict[tuple[str, float], float] = defaultdict(lambda: math.inf)
+    for terms in (function.terms for function in functions if isinstance(function, Sum)):
+        for term in terms:
+            match term.factors:
+                case (Hinge(name, knot),) if term.coefficient and schema[name].kind == "number":
+                    allowed = tolerance / len(terms) / 2 / abs(term.coefficient)
+                    slack[name, knot] = min(slack[name, knot], allowed)
+    return {(name, knot): shortened(knot, allowed) for (name, knot), allowed in slack.items()}
+
+
+def _rounded(function: Function, schema: Schema, tolerance: float, knots: Knots) -> Function:
     if isinstance(function, Formula):
         return _rounded_formula(function, schema, tolerance)
-    return Sum(_rounded_terms(function.terms, schema, tolerance))
+    return Sum(_rounded_terms(function.terms, schema, tolerance, knots))
 
 
-def _rounded_terms(terms: tuple[Term, ...], schema: Schema, tolerance: float) -> tuple[Term, ...]:
+def _rounded_terms(
+    terms: tuple[Term, ...], schema: Schema, tolerance: float, knots: Knots
+) -> tuple[Term, ...]:
     rounded = []
     for term in terms:
         share, factors = tolerance / len(terms), term.factors
         match factors:
-            case (Hinge() as hinge,) if term.coefficient and schema[hinge.column].kind == "number":
+            case (Hinge(name, knot, side),) if (name, knot) in knots:
                 share /= 2
-                knot = shortened(hinge.knot, share / abs(term.coefficient))
-                factors = (replace(hinge, knot=knot),)
+                factors = (Hinge(name, knots[name, knot], side),)
         reach = math.prod(_reach(factor, schema) for factor in factors)
         rounded.append(
             Term(shortened(term.coefficient, share / reach if reach else math.inf), factors)

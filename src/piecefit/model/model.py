@@ -79,7 +79,7 @@ class Model:
         if not others or not (self.combiner == "first" or self.is_smooth):
             return ()
         everywhere = set(first).intersection(*others)
-        return tuple(term for term in first if term.factors and term in everywhere)
+        return tuple(term for term in dict.fromkeys(first) if term.factors and term in everywhere)
 
     @property
     def n_parameters(self) -> int:

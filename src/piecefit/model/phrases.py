@@ -1,18 +1,24 @@
 """Conditions and equations as lists of words, between which a line may break."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 
 from piecefit.formula.rendering import render
 from piecefit.model import spelling
 from piecefit.model.conditions import CategorySet, Missing, Threshold
 from piecefit.model.functions import Factor, Formula, Function, Hinge, Indicator, Term, Value
-from piecefit.model.regions import Condition, Region
+from piecefit.model.level_order import in_level_order, ranks
+from piecefit.model.regions import Condition, HalfSpace, Region
 from piecefit.model.schema import Column, Schema
 
 
-def region_words(region: Region, schema: Schema) -> list[list[str]]:
-    """Return the words of each condition, with a column's two thresholds as one interval."""
+def region_words(
+    region: Region, schema: Schema, names: Mapping[tuple[Term, ...], str] | None = None
+) -> list[list[str]]:
+    """Return the words of each condition, with a column's two thresholds as one interval.
+
+    A slanted boundary's sum is written by its name, if it has one in `names`.
+    """
     phrases, remaining = [], list(region)
     while remaining:
         first = remaining.pop(0)
@@ -22,6 +28,8 @@ def region_words(region: Region, schema: Schema) -> list[list[str]]:
             lower = spelling.value_of(schema[low.column], low.value)
             words = [f"{lower} <= {condition_words(high, schema)[0]}"]
             phrases.append(_with_gaps(words, low.missing and high.missing))
+        elif names and isinstance(first, HalfSpace) and first.terms in names:
+            phrases.append(_slanted_words([names[first.terms]], first))
         else:
             phrases.append(condition_words(first, schema))
     return phrases
@@ -45,14 +53,20 @@ def condition_words(condition: Condition, schema: Schema) -> list[str]:
     if isinstance(condition, Missing):
         return [f"{name} is {'present' if condition.negated else 'missing'}"]
     if isinstance(condition, CategorySet):
-        return _with_gaps(_set_words(name, condition), condition.missing or None)
-    if isinstance(condition, Threshold):
-        words = [f"{name} {condition.op} {spelling.value_of(column, condition.value)}"]
-    else:
-        limit = f"{condition.op} {spelling.exact(condition.value)}"
-        words = [*sum_words(condition.terms, schema, exact=True), limit]
+        return _with_gaps(_set_words(column, condition), condition.missing or None)
+    if isinstance(condition, HalfSpace):
+        return _slanted_words(sum_words(condition.terms, schema, exact=True), condition)
+    words = [f"{name} {condition.op} {spelling.value_of(column, condition.value)}"]
+    return _with_marks(words, condition)
+
+
+def _slanted_words(quantity: list[str], condition: HalfSpace) -> list[str]:
+    return _with_marks([*quantity, f"{condition.op} {spelling.exact(condition.value)}"], condition)
+
+
+def _with_marks(words: list[str], condition: Threshold | HalfSpace) -> list[str]:
     if condition.width:
-        words.append(f"(width {spelling.exact(condition.width)})")
+        words = [*words, f"(width {spelling.exact(condition.width)})"]
     return _with_gaps(words, condition.missing)
 
 
@@ -62,8 +76,9 @@ def _with_gaps(words: list[str], missing: bool | None) -> list[str]:
     return [*words, "(or missing)" if missing else "(not missing)"]
 
 
-def _set_words(name: str, condition: CategorySet) -> list[str]:
-    levels = [spelling.level(level) for level in condition.levels]
+def _set_words(column: Column, condition: CategorySet) -> list[str]:
+    name = spelling.column_name(column)
+    levels = list(map(spelling.level, sorted(condition.levels, key=ranks(column).__getitem__)))
     if len(levels) == 1:
         return [f"{name} {'!=' if condition.negated else '='} {levels[0]}"]
     words = [f"{level}," for level in levels[:-1]] + [levels[-1] + "}"]
@@ -87,7 +102,7 @@ def function_words(function: Function, schema: Schema, *, exact: bool = False) -
 
 def sum_words(terms: Iterable[Term], schema: Schema, *, exact: bool = False) -> list[str]:
     words: list[str] = []
-    for term in terms:
+    for term in terms if exact else in_level_order(terms, schema):
         if not term.coefficient and not term.factors:
             continue
         parts = [spelling.exact(abs(term.coefficient))]

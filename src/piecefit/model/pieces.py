@@ -43,6 +43,6 @@ class Piece:
             condition.check(schema)
         self.function.check(schema)
         if min(self.weight, self.error, self.dominated) < 0:
-            raise ModelError("A piece's weight and error cannot be negative.")
+            raise ModelError("A piece's weight, error and dominated rows cannot be negative.")
         if self.bounds and self.bounds[0] > self.bounds[1]:
             raise ModelError("A piece's bounds are in the wrong order.")

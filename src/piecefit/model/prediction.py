@@ -10,9 +10,10 @@ import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.model.frames import Frame
+from piecefit.model.functions import Sum
 from piecefit.model.regions import Region, contains, membership
 from piecefit.model.rows import Rows, chunks, unclipped
-from piecefit.model.text import valued_columns
+from piecefit.model.usage import valued_columns
 
 if TYPE_CHECKING:
     from piecefit.model.model import Model
@@ -51,7 +52,8 @@ def predict_rows(model: Model, rows: Rows) -> Floats:
 
 def _combined(model: Model, rows: Rows) -> Floats:
     total = np.zeros(len(rows))
-    if model.tree and model.is_smooth:
+    # A formula may be undefined outside its region, where even a degree of zero would give NaN.
+    if model.tree and model.is_smooth and all(isinstance(p.function, Sum) for p in model.pieces):
         for number, degree in model.tree.blend(rows):
             total += degree * model.pieces[number].values(rows)
         return total

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from piecefit.model import phrases, spelling
-from piecefit.model.conditions import CategorySet, Threshold
-from piecefit.model.digits import rounded_fill, rounded_piece
-from piecefit.model.functions import Formula, Indicator, Sum, Term
+from piecefit.model.conditions import CategorySet
+from piecefit.model.digits import rounded_pieces
+from piecefit.model.functions import Sum, Term
+from piecefit.model.notes import notes
 from piecefit.model.pieces import DOMINANT, Piece
-from piecefit.model.regions import Condition, Region
+from piecefit.model.regions import Condition, HalfSpace, Region
 from piecefit.model.tree import Split
 
 if TYPE_CHECKING:
     from piecefit.model.model import Model
 
-# No column can be mistaken for this, since a name with a space is printed in backticks.
-_SHARED = "shared terms"
+# No column can be mistaken for these, since a name with a space is printed in backticks.
+_SHARED, _SCORE = "shared terms", "score {}"
+_MOST_TERMS_REPEATED = 4
+_INDENT = " " * 9
 
 
 def headline(model: Model) -> str:
@@ -35,27 +39,25 @@ def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
     lines = [f"Model of {headline(model)}", *wrap(_reading(model).split(), width)]
     if model.tree and len(model.pieces) > 2 and not model.is_smooth:
         lines += ["", *_outline(model.tree, model, width)]
-    total = _training_rows(model)
     # Exact equations are printed whole, because the order of a sum affects its last digit.
-    shared = set() if exact else set(model.shared_terms)
-    n_added = (len(model.pieces) if model.combiner == "sum" else 1) + bool(shared)
-    for number, piece in enumerate(model.pieces, start=1):
-        title = f"Piece {number}"
-        if piece.weight:
-            title += f": {_share(piece.weight, total)}, training RMSE {spelling.brief(piece.error)}"
-        if piece.weight and model.is_smooth:
-            title += f", dominates {spelling.count(piece.dominated, 'row')}"
+    shared = () if exact else model.shared_terms
+    pieces, common = (model.pieces, Sum(())) if exact else rounded_pieces(model, shared)
+    scores = _scores(pieces) if model.is_smooth else {}
+    if scores:
+        lines += ["", "In the conditions"]
+    for terms, name in scores.items():
+        words = phrases.sum_words(terms, model.schema, exact=True)
+        lines += wrap(words, width, f"  {name} = ", _INDENT)
+    for number, piece in enumerate(pieces, start=1):
+        words = phrases.function_words(piece.function, model.schema, exact=exact)
         if shared:
-            own = (term for term in getattr(piece.function, "terms", ()) if term not in shared)
-            piece = replace(piece, function=Sum(tuple(own)))
-        shown = piece if exact else rounded_piece(piece, model.schema, n_added)
-        lines += ["", title, *_piece_lines(shown, model, width, exact, bool(shared))]
+            words = [_SHARED] if words == ["0"] else [*words, f"+ {_SHARED}"]
+        lines += ["", f"Piece {number}{_statistics(piece, model)}"]
+        lines += _piece_lines(piece, words, scores, model, width)
     if shared:
-        common = Piece((), Sum(model.shared_terms))
-        common = common if exact else rounded_piece(common, model.schema, n_added)
-        words = phrases.function_words(common.function, model.schema, exact=exact)
-        lines += ["", "In every piece", *wrap(words, width, f"  {_SHARED} = ", " " * 9)]
-    for note in _notes(model, exact):
+        words = phrases.function_words(common, model.schema)
+        lines += ["", "In every piece", *wrap(words, width, f"  {_SHARED} = ", _INDENT)]
+    for note in notes(model, exact):
         lines += ["", *wrap(note, width, rest="  ")]
     return "\n".join(lines)
 
@@ -95,6 +97,22 @@ def _narrowed(condition: Condition, path: Region) -> Condition:
     return replace(condition, levels=levels, missing=missing) if levels else condition
 
 
+def _scores(pieces: Sequence[Piece]) -> dict[tuple[Term, ...], str]:
+    """Name the long sums that several conditions compare, so that each is printed once."""
+    uses = Counter(c.terms for piece in pieces for c in piece.region if isinstance(c, HalfSpace))
+    named = (terms for terms, n in uses.items() if n > 1 and len(terms) > _MOST_TERMS_REPEATED)
+    return {terms: _SCORE.format(number) for number, terms in enumerate(named, start=1)}
+
+
+def _statistics(piece: Piece, model: Model) -> str:
+    if not piece.weight:
+        return ""
+    text = f": {_share(piece.weight, model)}, training RMSE {spelling.brief(piece.error)}"
+    if model.is_smooth:
+        text += f", dominates {spelling.count(piece.dominated, 'row')}"
+    return text
+
+
 def _training_rows(model: Model) -> float:
     """Return the number of training rows, or 0 if the pieces do not tell."""
     if model.combiner == "first" or model.is_smooth:
@@ -103,10 +121,12 @@ def _training_rows(model: Model) -> float:
     return max((piece.weight for piece in model.pieces if not piece.region), default=0)
 
 
-def _share(weight: float, total: float) -> str:
-    if not total:
+def _share(weight: float, model: Model) -> str:
+    if not (total := _training_rows(model)):
         return spelling.count(weight, "row")
     share = "under 0.1%" if weight / total < 0.0005 else f"{weight / total:.1%}"
+    if model.is_smooth:  # A sum of degrees is never a whole number.
+        weight = round(weight) if weight >= 10 else float(f"{weight:.2g}")
     return f"{share} of rows ({weight:,.10g})"
 
 
@@ -135,103 +155,24 @@ def _dominance(model: Model) -> str:
     )
 
 
-def _piece_lines(piece: Piece, model: Model, width: int, exact: bool, shared: bool) -> list[str]:
-    schema, indent = model.schema, " " * 9
+def _piece_lines(
+    piece: Piece,
+    equation: list[str],
+    scores: Mapping[tuple[Term, ...], str],
+    model: Model,
+    width: int,
+) -> list[str]:
+    schema = model.schema
     lines: list[str] = []
-    for words in phrases.region_words(piece.region, schema):
-        lines += wrap(words, width, "  and  " if lines else "  if   ", indent)
+    for words in phrases.region_words(piece.region, schema, scores):
+        lines += wrap(words, width, "  and  " if lines else "  if   ", _INDENT)
     target = spelling.name(schema.target.name)
     target = f"log({target})" if schema.target.log else target
     is_rest = model.combiner == "first" and len(model.pieces) > 1
     lead = "  then " if lines else "  else " if is_rest else "  "
     sign = "+=" if model.combiner == "sum" else "="
-    words = phrases.function_words(piece.function, schema, exact=exact)
-    words += [f"+ {_SHARED}"] if shared else []
-    lines += wrap(words, width, f"{lead}{target} {sign} ", indent)
+    lines += wrap(equation, width, f"{lead}{target} {sign} ", _INDENT)
     if piece.bounds:
         low, high = map(spelling.exact, piece.bounds)
         lines.append(f"{' ' * len(lead)}kept between {low} and {high}")
     return lines
-
-
-def _notes(model: Model, exact: bool) -> Iterator[list[str]]:
-    schema = model.schema
-    columns = [schema[name] for name in model.columns]
-    valued = valued_columns(model)
-    if model.bounds:
-        tolerance = 0 if exact else 1e-5 * schema.target.spread
-        low, high = (spelling.exact(spelling.shortened(end, tolerance)) for end in model.bounds)
-        yield f"The total is held from {low} to {high}.".split()
-    ranges = [
-        f"{spelling.column_name(column)} {_range_text(limits, exact)}"
-        for column in columns
-        if (limits := schema.limits(column.name)) and column.name in valued
-    ]
-    yield from _listing("Inputs are kept within their training range:", ranges)
-    filled = _filled_columns(model)
-    fills = []
-    for column in columns:
-        if column.name in filled:
-            fill = column.fill if exact else rounded_fill(column, _conditions(model))
-            fills.append(f"{spelling.column_name(column)} {spelling.value_of(column, fill)}")
-    yield from _listing("In sums and comparisons, a missing value counts as:", fills)
-    hints = []
-    if any(isinstance(f, Indicator) for term in _terms(model) for f in term.factors):
-        hints.append("[...] is 1 when true and 0 when false.")
-    if any(column.kind == "category" for column in columns):
-        hints.append("A level not seen in training counts as missing.")
-    if any(isinstance(c, CategorySet) and not c.missing for c in _conditions(model)):
-        hints.append("A missing level fails a test unless it says (or missing).")
-    if any(column.kind == "date" for column in columns):
-        hints.append("A difference of dates is in days.")
-    if hints:
-        yield " ".join(hints).split()
-
-
-def _listing(title: str, items: list[str]) -> Iterator[list[str]]:
-    if items:
-        yield [*title.split(), *(f"{item}," for item in items[:-1]), items[-1]]
-
-
-def _range_text(limits: tuple[float, float], exact: bool) -> str:
-    """Round outwards, so that the printed range clips no training row."""
-    low, high = limits
-    if not exact:
-        margin = 1e-5 * (high - low)
-        low, high = (
-            spelling.shortened_towards(low, -margin),
-            spelling.shortened_towards(high, margin),
-        )
-    return f"{spelling.exact(low)} to {spelling.exact(high)}"
-
-
-def _terms(model: Model) -> Iterator[Term]:
-    for piece in model.pieces:
-        for part in (*piece.region, piece.function):
-            yield from getattr(part, "terms", ())
-
-
-def _conditions(model: Model) -> Iterator[Condition]:
-    """Yield the conditions of regions, and the tests inside indicators."""
-    for piece in model.pieces:
-        yield from piece.region
-    for term in _terms(model):
-        yield from (factor.test for factor in term.factors if isinstance(factor, Indicator))
-
-
-def valued_columns(model: Model) -> set[str]:
-    """Return the columns whose values matter, and not only whether they are missing."""
-    tests = [c for c in _conditions(model) if isinstance(c, Threshold | CategorySet)]
-    return _filled_columns(model) | {test.column for test in tests}
-
-
-def _filled_columns(model: Model) -> set[str]:
-    """Return the columns whose fill value can reach a prediction."""
-    names = {f.column for t in _terms(model) for f in t.factors if not isinstance(f, Indicator)}
-    for piece in model.pieces:
-        if isinstance(piece.function, Formula):
-            names.update(piece.function.columns)
-    for condition in _conditions(model):
-        if isinstance(condition, Threshold) and condition.missing is None:
-            names.add(condition.column)
-    return names

@@ -1,0 +1,45 @@
+"""Which terms, conditions and columns of a model can reach a prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from piecefit.model.conditions import CategorySet, Threshold
+from piecefit.model.functions import Formula, Indicator, Term
+from piecefit.model.regions import Condition
+
+if TYPE_CHECKING:
+    from piecefit.model.model import Model
+
+
+def all_terms(model: Model) -> Iterator[Term]:
+    for piece in model.pieces:
+        for part in (*piece.region, piece.function):
+            yield from getattr(part, "terms", ())
+
+
+def all_conditions(model: Model) -> Iterator[Condition]:
+    """Yield the conditions of regions, and the tests inside indicators."""
+    for piece in model.pieces:
+        yield from piece.region
+    for term in all_terms(model):
+        yield from (factor.test for factor in term.factors if isinstance(factor, Indicator))
+
+
+def valued_columns(model: Model) -> set[str]:
+    """Return the columns whose values matter, and not only whether they are missing."""
+    tests = [c for c in all_conditions(model) if isinstance(c, Threshold | CategorySet)]
+    return filled_columns(model) | {test.column for test in tests}
+
+
+def filled_columns(model: Model) -> set[str]:
+    """Return the columns whose fill value can reach a prediction."""
+    names = {f.column for t in all_terms(model) for f in t.factors if not isinstance(f, Indicator)}
+    for piece in model.pieces:
+        if isinstance(piece.function, Formula):
+            names.update(piece.function.columns)
+    for condition in all_conditions(model):
+        if isinstance(condition, Threshold) and condition.missing is None:
+            names.add(condition.column)
+    return names
