@@ -8,20 +8,19 @@ import numpy as np
 
 from piecefit.arrays import Floats, Ints
 from piecefit.fitting import weighted
-from piecefit.fitting.threads import in_threads
 from piecefit.fitting.tidy import tidy
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.functions import Function, Sum, Term
 from piecefit.model.model import Model
-from piecefit.model.pieces import DOMINANT, Piece
-from piecefit.model.prediction import first_match, predict_rows
+from piecefit.model.pieces import Piece
+from piecefit.model.prediction import first_match
 from piecefit.model.regions import Region, contains
-from piecefit.model.rows import Rows, chunks
+from piecefit.model.rows import Rows
 from piecefit.model.tree import Split
 
 # How far a piece may predict beyond its training targets, as a share of their range.
 BOUND_MARGIN = 0.1
-_UNLIMITED = -np.inf, np.inf
+UNLIMITED = -np.inf, np.inf
 _FAR = 1000
 
 
@@ -44,7 +43,7 @@ def assemble(
             piece = replace(piece, region=())
         elif tidied:
             piece = replace(piece, region=_tidy_region(piece.region, remaining.rows))
-        if bounded and _can_stray(piece, training):
+        if bounded and can_stray(piece, training):
             piece = _bounded(piece, own.y)
         finished.append(_measured(piece, own))
         if inside.all():
@@ -59,7 +58,7 @@ def assemble_tree(
     functions: Mapping[int, Function],
     *,
     bounded: bool,
-    limits: tuple[float, float] = _UNLIMITED,
+    limits: tuple[float, float] = UNLIMITED,
 ) -> Model:
     """Finish a tree whose leaves index `functions`: tidy its splits, and measure each leaf.
 
@@ -71,12 +70,12 @@ def assemble_tree(
         if not isinstance(node, Split):
             own = training.take(index)
             piece = Piece((), functions[node])
-            if bounded and _can_stray(piece, training):
+            if bounded and can_stray(piece, training):
                 piece = _bounded(piece, own.y)
-            if limits != _UNLIMITED and (
+            if limits != UNLIMITED and (
                 piece.function.columns or not limits[0] <= piece.values(own.rows)[0] <= limits[1]
             ):
-                piece = replace(piece, bounds=_within(piece.bounds, limits, training.y))
+                piece = replace(piece, bounds=within_limits(piece.bounds, limits, training.y))
             leaves.append(_measured(piece, own))
             return len(leaves) - 1
         rows = training.rows.take(index)
@@ -94,53 +93,7 @@ def assemble_tree(
     return Model(training.schema, pieces, tree=root)
 
 
-def assemble_blend(
-    training: TrainingSet,
-    tree: Split | int,
-    functions: Mapping[int, Function],
-    limits: tuple[float, float],
-) -> Model:
-    """Finish a tree whose splits have widths. Only the blend is bounded, not each leaf."""
-    assert isinstance(tree, Split)
-    order = [number for number, _ in tree.leaves()]
-    tree = tree.renumbered({number: place for place, number in enumerate(order)})
-    pieces = tuple(Piece(region, functions[order[place]]) for place, region in tree.leaves())
-    bounds = (
-        output_bounds(training.y)
-        if all(_can_stray(p, training) or not p.function.columns for p in pieces)
-        and training.schema.extrapolation == "clip"
-        else None
-    )
-    if limits != _UNLIMITED:
-        bounds = _within(bounds, limits, training.y)
-    model = Model(training.schema, pieces, "sum", tree, bounds)
-
-    def sums(chunk: slice) -> Floats:
-        rows, y = training.rows.take(chunk), training.y[chunk]
-        errors = predict_rows(model, rows) - (np.exp(y) if training.schema.target.log else y)
-        degrees = np.array([degree for _, degree in tree.blend(rows)])
-        parts = degrees, degrees * (errors / scale) ** 2, degrees >= DOMINANT
-        return np.array(parts) @ training.weights[chunk]
-
-    scale = (
-        float(np.exp(training.y[-1]))
-        if training.schema.target.log
-        else training.schema.target.spread
-    )
-    totals = np.sum(in_threads(sums, chunks(len(training)), len(training)), axis=0)
-    measured = (
-        replace(
-            piece,
-            weight=weight,
-            error=scale * (squares / (weight or 1)) ** 0.5,
-            dominated=dominated,
-        )
-        for piece, (weight, squares, dominated) in zip(pieces, totals.T.tolist(), strict=True)
-    )
-    return replace(model, pieces=tuple(measured))
-
-
-def _within(
+def within_limits(
     bounds: tuple[float, float] | None, limits: tuple[float, float], y: Floats
 ) -> tuple[float, float]:
     """Bounds come in pairs, so an end that should stay open is put far from the targets."""
@@ -172,7 +125,7 @@ def _bounded(piece: Piece, y: Floats) -> Piece:
     return replace(piece, bounds=(low, high))
 
 
-def _can_stray(piece: Piece, training: TrainingSet) -> bool:
+def can_stray(piece: Piece, training: TrainingSet) -> bool:
     """A constant needs no bounds, and a trend in time is meant to go on."""
     kinds = {training.schema[name].kind for name in piece.function.columns}
     return bool(kinds) and "date" not in kinds and training.schema.extrapolation == "clip"

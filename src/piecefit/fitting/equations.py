@@ -40,7 +40,8 @@ def local_equations(
     error = sum(penalised_error(m, ridge) for m in departures)
     variance = max(error / max(weight - len(overall), 1), LEAST_VARIANCE)
     # With few rows, selecting terms adds more error than shrinking them leaves.
-    least_gain = variance * min(np.log(len(data.y)), 0.5 + len(data.y) / 250)
+    n_rows = data.training.evidence
+    least_gain = variance * min(np.log(n_rows), 0.5 + n_rows / 250)
     functions = {}
     for piece, fit in overall.items():
         own, prior = moments[piece], priors[piece]

@@ -30,13 +30,24 @@ _WORST = 1e6
 def validated_size(
     training: TrainingSet, path: Path, seed: int, patience: int = 3
 ) -> tuple[int, float | None]:
-    """Return the smallest size that predicts held-out rows about as well as any, and its error."""
+    """Return the smallest size that predicts held-out rows about as well as any, and its error.
+
+    No case can be predicted from the others, so a table of cases is scored on itself.
+    """
+    if training.is_table_of_cases:
+        return _best_size([(training, training)], path, patience)[0], None
     if len(training) < _LEAST_ROWS:
         return 1, None
     folds = training.folds(_N_FOLDS, seed)[: math.ceil(_ENOUGH_ROWS * _N_FOLDS / len(training))]
+    return _best_size(folds, path, patience)
+
+
+def _best_size(
+    folds: list[tuple[TrainingSet, TrainingSet]], path: Path, patience: int
+) -> tuple[int, float]:
     paths = [path(kept, held) for kept, held in folds]
     weights = np.concatenate([held.weights for _, held in folds])
-    scale = training.schema.target.spread or 1.0
+    scale = folds[0][0].schema.target.spread or 1.0
     errors = [np.zeros(0)] * len(folds)
     scores: list[float] = []
     chosen = 0

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -29,18 +28,23 @@ class TrainingSet:
     """Distinct rows in order of their target, with `weights` counting the copies of each.
 
     A fit therefore cannot depend on the order of rows, or tell a weight from a repetition.
+    A table of cases, a handful of rows with many copies each, is taken at its word and not
+    validated. That is decided for the whole table, and holds for any part of it.
     """
 
     schema: Schema
     rows: Rows
     y: Floats
     weights: Floats
+    is_table_of_cases: bool = False
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, index: Ints) -> TrainingSet:
-        return TrainingSet(self.schema, self.rows.take(index), self.y[index], self.weights[index])
+        return replace(
+            self, rows=self.rows.take(index), y=self.y[index], weights=self.weights[index]
+        )
 
     def folds(self, n_folds: int, seed: int) -> list[tuple[TrainingSet, TrainingSet]]:
         """Return (kept, held out) pairs. Each fold spans the target's whole range."""
@@ -51,14 +55,9 @@ class TrainingSet:
     def parted(self, kept: Bools, held: Bools) -> tuple[TrainingSet, TrainingSet]:
         return self.take(np.flatnonzero(kept)), self.take(np.flatnonzero(held))
 
-    @cached_property
-    def is_table_of_cases(self) -> bool:
-        """A handful of rows with many copies each is taken at its word, and not validated."""
-        return len(self) <= _FEW_CASES and bool(self.weights.min() >= _MANY_COPIES)
-
     @property
     def evidence(self) -> float:
-        """How many independent rows a fit takes these for. Copies say nothing about the noise."""
+        """How many independent rows a fit takes these for. Only the copies of a case count."""
         return float(len(self) * (_MANY_COPIES if self.is_table_of_cases else 1))
 
     @property
@@ -110,7 +109,8 @@ def training_set(
     columns += [derived for column in columns for derived in calendar_columns(column, inputs)]
     described = Target(target_name, log_target, weighted.spread(target, weights))
     schema = Schema(tuple(columns), described, extrapolation, frame.named)
-    return TrainingSet(schema, Rows.of(schema, len(order), inputs), target, weights)
+    are_cases = len(order) <= _FEW_CASES and bool(weights.min() >= _MANY_COPIES)
+    return TrainingSet(schema, Rows.of(schema, len(order), inputs), target, weights, are_cases)
 
 
 def _require_cells(frame: Frame) -> None:

@@ -52,7 +52,5 @@ def _nearest(sample: Sample) -> Ints:
 
 
 def _predicted(teacher: Draft, rows: TrainingSet, settings: Settings) -> Floats:
-    data = teacher.sample.data
-    return data.centre + data.scale * SmoothFit(teacher.sample.on(rows), settings, teacher).bounded(
-        teacher.bounds
-    )
+    data, fit = teacher.sample.data, SmoothFit(teacher.sample.on(rows), settings, teacher)
+    return data.centre + data.scale * fit.outputs(teacher)

@@ -33,16 +33,19 @@ class PiecewiseRegressor(Estimator):
         The most bends, such as max(0, x - 3), in the whole model; by default 16.
     min_coverage : int or float, optional
         The fewest rows in a piece, or below 1 their share. By default 8, or 0.3% if that is more.
+        In a blend, a row counts by its degree in the piece.
     split_columns, equation_columns : list, optional
         The only columns that boundaries, or equations, may use.
     positive_slopes, negative_slopes : list, optional
         Columns whose slope may not be negative, or positive, in any equation. The prediction can
-        still step the other way at a boundary that uses the column.
+        still step the other way at a boundary that uses the column, or slope the other way
+        where pieces blend. These columns get no hinges.
     loss : {"squared", "huber"}
         Huber's loss lets outliers in the target count for less.
     group_by : str or int, optional
         A column of groups, such as patients. The size is chosen on groups that were held out
-        whole. The column is left out of the model unless another option names it.
+        whole. The column is left out of the model unless `split_columns` or `equation_columns`
+        names it.
     order_by : str or int, optional
         A number or date. The size is chosen by predicting later rows from earlier ones.
     extrapolation : {"clip", "linear"}
@@ -58,7 +61,8 @@ class PiecewiseRegressor(Estimator):
         The fitted model. Print it to read it.
     path_ : pandas.DataFrame
         Smaller models, and last `model_`, with columns `pieces`, `parameters`, `validation_rmse`
-        and `model`.
+        and `model`. The smaller ones are fitted only to the rows on which the tree was grown. The
+        error is that of the logarithm with `log_target`, and NaN where no rows were held out.
     """
 
     def __init__(

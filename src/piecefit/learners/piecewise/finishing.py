@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from piecefit.arrays import Floats
-from piecefit.fitting.assembly import assemble_blend, assemble_tree
+from piecefit.fitting.assembly import assemble_tree
+from piecefit.fitting.blends import assemble_blend
 from piecefit.fitting.threads import in_threads
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.piecewise.fits import Draft, TreeFit
@@ -15,6 +16,7 @@ from piecefit.learners.piecewise.sparsity import sparse_coefficients
 from piecefit.model.functions import Sum, Term
 from piecefit.model.model import Model
 from piecefit.model.rows import CHUNK_ROWS
+from piecefit.model.tree import Split
 
 
 def on_all_rows(fit: TreeFit, training: TrainingSet) -> Draft:
@@ -22,7 +24,9 @@ def on_all_rows(fit: TreeFit, training: TrainingSet) -> Draft:
     draft, layout = fit.draft(), fit.layout()
 
     def sums(part: TreeFit) -> tuple[Floats, float]:
-        return part.equations(layout), float(part.weights.sum())
+        # Each part has scaled its weights to average one, which would mute a chunk's heavy rows.
+        factor = part.sample.data.training.unit / training.unit
+        return factor * part.equations(layout), factor * float(part.weights.sum())
 
     def of_chunk(first: int) -> tuple[Floats, float]:
         # Rows are in order of their target, so a chunk takes them at intervals.
@@ -50,6 +54,7 @@ def term_price(n_rows: float) -> float:
 
 
 def finished(draft: Draft, training: TrainingSet, settings: Settings) -> Model:
+    """Shorten the equations, and measure the pieces on `training`."""
     sample, size = draft.sample, draft.posterior.weight
     price = term_price(size) * draft.prior.noise
     signs = sample.roles.signs_of(draft.design)
@@ -61,5 +66,6 @@ def finished(draft: Draft, training: TrainingSet, settings: Settings) -> Model:
         functions[leaf] = Sum((Term(constant + sample.data.centre), *terms))
     tree = draft.shape.tree([gate.condition(sample, settings.smooth) for gate in draft.gates])
     if settings.smooth and any(gate.slopes is not None for gate in draft.gates):
+        assert isinstance(tree, Split)
         return assemble_blend(training, tree, functions, sample.saturation)
     return assemble_tree(training, tree, functions, bounded=True, limits=sample.saturation)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,13 +17,15 @@ from piecefit.model.functions import Hinge
 
 # Huber's constant for 95% efficiency, times the normal's deviation over its median absolute one.
 _HUBER = 1.345 * 1.4826
+# With Huber's loss, a residual adds no more to the noise than one of this many knees would.
+_FAR_KNEES = 4
 # The weight that holds a row beyond a floor or ceiling where it is, which damps each step.
 _CONTENT_WEIGHT = 0.05
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A tree at one stage of its growth. `bounds` has each leaf's least and greatest output."""
+    """A tree at one stage of its growth. `bounds` are those of `TreeFit.bounds`."""
 
     sample: Sample
     design: Design
@@ -92,10 +94,11 @@ class TreeFit:
         raise NotImplementedError
 
     def bounds(self) -> Floats:
+        """Return the least and greatest output, by leaf or for a whole blend."""
         raise NotImplementedError
 
     def bounded(self, bounds: Floats) -> Floats:
-        """Return the predictions of a finished model."""
+        """Return the predictions, kept within bounds."""
         raise NotImplementedError
 
     def divide(self, leaf: int, gate: Gate) -> None:
@@ -127,8 +130,18 @@ class TreeFit:
         posterior = Posterior.of(
             self.equations(layout), layout, self.prior, self.signs, self.weights.sum()
         )
-        self.prior = self.prior.updated(posterior)
         self.adopt(posterior)
+        if self.settings.huber:
+            residuals, weights = self.tempered()
+            posterior = replace(posterior, error=float(weights @ residuals**2))
+        self.prior = self.prior.updated(posterior)
+
+    def tempered(self) -> tuple[Floats, Floats]:
+        """Return residuals and weights with the same products, but with outliers drawn in."""
+        if not self.settings.huber:
+            return self.residuals, self.weights
+        excess = np.maximum(np.abs(self.residuals) / (_FAR_KNEES * self.knee), 1)
+        return self.residuals / excess, self.weights * excess
 
     def adopt(self, posterior: Posterior) -> None:
         """Take new equations, and set the weights and targets of the next least-squares step."""
@@ -164,9 +177,22 @@ class TreeFit:
         """Refine until a round lowers the loss by less than a share of it."""
         for _ in range(rounds):
             before = self.loss
+            # Far outliers make up most of Huber's loss, and no round can lower their part.
+            size = self.prior.noise * self.weights.sum() if self.settings.huber else before
             self.refine()
-            if self.loss >= before * (1 - tolerance) - 1e-12 * len(self.y):
+            if before - self.loss <= tolerance * size + 1e-12 * len(self.y):
                 return
+
+    def outputs(self, draft: Draft) -> Floats:
+        """Predict these rows with the bounds that a finished draft would have."""
+        schema = self.sample.data.training.schema
+        # Only later rows lie beyond the dates that the draft has seen.
+        has_trend = self.settings.order_by is not None and any(
+            schema[name].kind == "date" for name in self.sample.roles.equations
+        )
+        if has_trend or schema.extrapolation == "linear":
+            return self.predicted.clip(*self.sample.limits)
+        return self.bounded(draft.bounds)
 
     def draft(self) -> Draft:
         parts = self.design, self.shape, tuple(self.gates), self.prior, self.posterior

@@ -96,7 +96,9 @@ class _Offers:
         least = fit.least / scale if scale > 1 else fit.least
         # A side that only just has enough of a sample may have too few of all the rows.
         least += 3 * np.sqrt(least) * (scale > 1)
-        own = fit.matrix[index][:, terms], fit.residuals[index], weights[chosen]
+        residuals, tempered = (part[index] for part in fit.tempered())
+        weights = weights[chosen] * (tempered / fit.weights[index])
+        own = fit.matrix[index][:, terms], residuals, weights
         return Leaf(fit.sample, index, *own, scale, least, fit.settings.smooth)
 
 

@@ -22,8 +22,8 @@ class Hinges:
     def __init__(self, sample: Sample) -> None:
         training, self._weights = sample.data.training, sample.data.weights
         names = sample.roles.bendable
-        # One column is always binned, since bins cannot be empty.
         is_same = names and set(names) <= set(sample.roles.splits)
+        # One column is always binned, since bins cannot be empty.
         self._bins = bins = (
             sample.bins
             if is_same

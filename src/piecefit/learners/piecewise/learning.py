@@ -15,7 +15,7 @@ from piecefit.learners.piecewise.sample import Sample, saturation
 from piecefit.learners.piecewise.settings import Settings
 from piecefit.learners.piecewise.sharp import SharpFit
 from piecefit.learners.piecewise.smooth import SmoothFit
-from piecefit.learners.piecewise.validation import GROWTH_ROWS, folds, validated
+from piecefit.learners.piecewise.validation import GROWTH_ROWS, Round, folds, validated
 from piecefit.model.model import Model
 
 logger = logging.getLogger("piecefit")
@@ -46,28 +46,48 @@ class Learning:
         """Return some smaller models, and last the chosen one."""
         training, settings = self.training, self.settings
         pairs = folds(training, settings)
-        if not pairs or training.is_table_of_cases:
-            *_, last = islice(
-                drafts(self._begun(training)), None if training.is_table_of_cases else 1
-            )
-            return [Step(self._polished(last), math.nan)]
-        validation = validated(pairs, self._begun, settings)
-        errors = validation.errors[: validation.chosen + 1]
-        is_random = settings.group_by is None and settings.order_by is None
-        if is_random and len(pairs) == 1:
-            path = [draft for (draft,) in validation.drafts[: len(errors)]]
+        is_literal = training.is_table_of_cases and settings.has_random_folds
+        if is_literal or not pairs:
+            path = list(islice(drafts(self._begun(training)), None if is_literal else 1))
+            return [Step(self._largest(path)[0], math.nan)]
+        rounds = validated(pairs, self._begun, settings)
+        if settings.has_random_folds and len(pairs) == 1:
+            path = [own.drafts[0] for own in rounds]
         else:
             fit = self._begun(training.sample(GROWTH_ROWS, settings.seed))
-            path = list(islice(drafts(fit), len(errors)))
+            path = list(islice(drafts(fit), len(rounds)))
         logger.info("Finishing %d pieces", path[-1].shape.n_leaves)
-        model = None
-        if settings.smooth and is_random and len(pairs) > 1 and len(path) > 1:
-            model = self._imitation(path[-1].sample, validation.drafts[-1], errors[-1])
-        model = model or self._polished(path[-1])
-        by_size = {draft.shape.n_leaves: (draft, e) for draft, e in zip(path, errors, strict=False)}
-        smaller = (by_size[n] for n in PATH_SIZES if n in by_size and n < len(model.pieces))
-        steps = [Step(finished(d, d.sample.data.training, settings), e) for d, e in smaller]
-        return [*steps, Step(model, errors[-1])]
+        model, n_undone = None, 0
+        if settings.smooth and settings.has_random_folds and len(pairs) > 1 and len(path) > 1:
+            model = self._imitation(path[-1].sample, rounds[-1])
+        if model is None:
+            model, n_undone = self._largest(path)
+        last = Step(model, rounds[-1 - n_undone].error)
+        return [*self._smaller(path, rounds, len(model.pieces)), last]
+
+    def _largest(self, path: list[Draft]) -> tuple[Model, int]:
+        """Finish the last draft that keeps to `min_coverage` on all rows, and count the later."""
+        models = enumerate(map(self._polished, reversed(path)))
+        return next((model, n_later) for n_later, model in models if self._is_covered(model))
+
+    def _smaller(self, path: list[Draft], rounds: list[Round], n_pieces: int) -> list[Step]:
+        """To save time, these are measured on the rows that grew them, unless coverage matters."""
+        by_size = {d.shape.n_leaves: (d, own.error) for d, own in zip(path, rounds, strict=False)}
+        steps = []
+        for draft, error in (by_size[n] for n in PATH_SIZES if n in by_size and n < n_pieces):
+            rows = self.training if self.settings.min_coverage else draft.sample.data.training
+            steps.append(Step(finished(draft, rows, self.settings), error))
+        return [step for step in steps if self._is_covered(step.model)]
+
+    def _is_covered(self, model: Model) -> bool:
+        """Whether it keeps to a user's `min_coverage`, which a search on a sample cannot ensure."""
+        if self.settings.min_coverage is None or len(model.pieces) == 1:
+            return True
+        return min(piece.weight for piece in model.pieces) >= self._least_weight
+
+    @property
+    def _least_weight(self) -> float:
+        return self.settings.least_weight(self.training) * self.training.unit
 
     def _settings_for(self, rows: TrainingSet) -> Settings:
         coverage = self.training.coverage_in(rows, self.settings.min_coverage)
@@ -84,12 +104,12 @@ class Learning:
         fit.settle(LAST_REFINEMENTS, _TOLERANCE)
         return finished(on_all_rows(fit, self.training), self.training, self.settings)
 
-    def _imitation(self, sample: Sample, teachers: list[Draft], error: float) -> Model | None:
+    def _imitation(self, sample: Sample, teachers: Round) -> Model | None:
         """Return None if there is nothing to gain, or a piece would have too few real rows."""
+        error, least = teachers.tempered_error, self._least_weight
         if not IMITATION_ROUNDS or error < 0.01 * sample.data.scale:
             return None
-        made = imitation_rows(sample, teachers, self.settings)
-        least = self.settings.least_weight(self.training) * self.training.unit
+        made = imitation_rows(sample, teachers.drafts, self.settings)
         share = min(1.2 * least / self.training.weights.sum(), 0.99)
         settings = replace(self.settings, min_coverage=share)
         fit = SmoothFit(Sample.of(made, self.roles, self.limits, smooth=True), settings)

@@ -34,7 +34,7 @@ class Roles:
             """A date brings its month and weekday. A new row's group tells nothing about it."""
             if (listed := getattr(settings, option)) is None:
                 groups = named("group_by", [] if settings.group_by is None else [settings.group_by])
-                return [column.name for column in schema.columns if column.input not in groups]
+                return [c.name for c in schema.columns if not {c.name, c.input} & groups]
             names = named(option, listed)
             return [c.name for c in schema.columns if c.name in names or c.input in names]
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from piecefit.arrays import Floats, Ints
+from piecefit.arrays import Bools, Floats, Ints
 from piecefit.fitting.basis import Design, is_indicator, linear_features
 from piecefit.fitting.binning import Bins, quantiles
 from piecefit.fitting.overall import Scaled, screened
@@ -24,9 +24,26 @@ def saturation(training: TrainingSet) -> tuple[float, float]:
     """Return the target's floor and ceiling, such as 0 and 100 for many percentages."""
     if training.schema.extrapolation != "clip":
         return -np.inf, np.inf
+    low, high = float(training.y[0]), float(training.y[-1])
+    return (
+        low if _is_limit(low, training) else -np.inf,
+        high if _is_limit(high, training) else np.inf,
+    )
+
+
+def _is_limit(extreme: float, training: TrainingSet) -> bool:
+    is_on = training.y == extreme
     least = max(_SATURATED_ROWS, _SATURATED_SHARE * len(training))
-    low, high = (np.count_nonzero(training.y == training.y[end]) >= least for end in (0, -1))
-    return float(training.y[0]) if low else -np.inf, float(training.y[-1]) if high else np.inf
+    return int(is_on.sum()) >= least and not _is_latest_step(is_on, training)
+
+
+def _is_latest_step(is_on: Bools, training: TrainingSet) -> bool:
+    """Whether a rounded trend has only just reached its extreme, and rows have not piled up."""
+    others = training.y[~is_on]
+    if not len(others) or is_on.sum() > 2 * (others == others[0 if is_on[0] else -1]).sum():
+        return False
+    dates = (training.rows.filled(c.name) for c in training.schema.columns if c.kind == "date")
+    return any(days[is_on].min() > np.median(days) for days in dates)
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,10 @@ class Settings:
             seed=options.seed(given["random_state"]),
         )
 
+    @property
+    def has_random_folds(self) -> bool:
+        return self.group_by is None and self.order_by is None
+
     def least_weight(self, training: TrainingSet) -> float:
         """Return the least weight of a piece, in the units of `Scaled.weights`."""
         if self.min_coverage is None:

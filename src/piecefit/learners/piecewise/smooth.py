@@ -25,6 +25,9 @@ _BLOCK_ROWS = 1024
 # A row with less than this share in a leaf is left out when the leaf is divided.
 _NEGLIGIBLE = 0.05
 
+# By gate: the terms that may move, and each prediction's derivative by the gate's logit.
+Moves = dict[int, tuple[Ints, Floats]]
+
 
 class SmoothFit(TreeFit):
     """`degrees` is by gate and row, `reaching` likewise, and `shares` by leaf and row."""
@@ -91,25 +94,12 @@ class SmoothFit(TreeFit):
 
     def refine(self) -> None:
         """Take one damped Gauss-Newton step on the penalised error."""
-        layout, weight = self.layout(), self.weights.sum()
-        moves = self._moves()
+        layout, moves = self.layout(), self._moves()
         equations = self._gram(layout, moves)
-        slopes = {n: gate.slopes for n, gate in enumerate(self.gates) if gate.slopes is not None}
-        point = np.concatenate(
-            [self.posterior.parameters, *(slopes[n][terms] for n, (terms, _) in moves.items())]
-        )
-        penalty = np.zeros((len(point), len(point)))
-        penalty[: layout.size, : layout.size] = self.prior.penalty(layout, weight)
-        steep = np.flatnonzero(
-            np.concatenate([np.zeros(layout.size), *(terms for terms, _ in moves.values())])
-        )
-        penalty[steep, steep] = self.prior.noise * _SLOPE_PRICE / (2 + point[steep] ** 2)
+        point, penalty = self._penalised(layout, moves)
         curvature = equations[:-1, :-1] + penalty
-        pull = (
-            equations[-1, :-1]
-            - equations[:-1, : layout.size] @ self.posterior.parameters
-            - penalty @ point
-        )
+        fitted = equations[:-1, : layout.size] @ self.posterior.parameters
+        pull = equations[-1, :-1] - fitted - penalty @ point
         gates, before = list(self.gates), self.loss + point @ penalty @ point
         damped = np.arange(layout.size, len(point))
         for _ in range(_DAMPINGS):
@@ -118,28 +108,43 @@ class SmoothFit(TreeFit):
                 self.damping * (curvature[damped, damped] + self.prior.noise) + 1e-9
             )
             _, step, failed = lapack.dposv(system, pull, lower=True, overwrite_a=True)
-            trial, start = point + step, layout.size
-            for number, (terms, _) in moves.items():
-                moved = np.zeros(len(self.sample.slant_matrix))
-                moved[terms], start = trial[start : start + len(terms)], start + len(terms)
-                self.gates[number] = Gate(slopes=moved)
-            self.route()
-            coefficients = trial[: layout.size][layout.places]
-            predicted = self.blend(self.matrix[:, :-1] @ coefficients.T)
-            after = (
-                self.sample.data.weights @ self.losses(predicted, self.y) + trial @ penalty @ trial
-            )
-            if (
-                not failed
-                and after < before
-                and (self.shares @ self.sample.data.weights).min() >= self.least
-            ):
+            trial = point + step
+            after = self._moved_to(trial, layout, moves) + trial @ penalty @ trial
+            is_covered = (self.shares @ self.sample.data.weights).min() >= self.least
+            if not failed and after < before and is_covered:
                 self.damping = max(self.damping / 5, 1e-6)
                 self.adopt(replace(self.posterior, layout=layout, parameters=trial[: layout.size]))
                 return
             self.damping *= 10
         self.gates = gates
         self.route()
+
+    def _penalised(self, layout: Layout, moves: Moves) -> tuple[Floats, Floats]:
+        """Return the equations' parameters followed by the moving slopes, and their penalty."""
+        slopes = {n: gate.slopes for n, gate in enumerate(self.gates) if gate.slopes is not None}
+        point = np.concatenate(
+            [self.posterior.parameters, *(slopes[n][terms] for n, (terms, _) in moves.items())]
+        )
+        penalty = np.zeros((len(point), len(point)))
+        penalty[: layout.size, : layout.size] = self.prior.penalty(layout, self.weights.sum())
+        # A gate's term 0 is its position, which is free.
+        steep = np.flatnonzero(
+            np.concatenate([np.zeros(layout.size), *(terms for terms, _ in moves.values())])
+        )
+        penalty[steep, steep] = self.prior.noise * _SLOPE_PRICE / (2 + point[steep] ** 2)
+        return point, penalty
+
+    def _moved_to(self, point: Floats, layout: Layout, moves: Moves) -> float:
+        """Set the gates from a point, and return the loss with its equations."""
+        start = layout.size
+        for number, (terms, _) in moves.items():
+            slopes = np.zeros(len(self.sample.slant_matrix))
+            slopes[terms] = point[start : start + len(terms)]
+            self.gates[number] = Gate(slopes=slopes)
+            start += len(terms)
+        self.route()
+        predicted = self.blend(self.matrix[:, :-1] @ point[layout.places].T)
+        return float(self.sample.data.weights @ self.losses(predicted, self.y))
 
     def settle(self, rounds: int, tolerance: float) -> None:
         """One step here does less than one pass over sharp gates, so take more."""
@@ -150,8 +155,8 @@ class SmoothFit(TreeFit):
     def _squares(self) -> Floats:
         return self.sample.slant_matrix**2
 
-    def _moves(self) -> dict[int, tuple[Ints, Floats]]:
-        """By gate: the terms that may move, and each prediction's derivative by the logit."""
+    def _moves(self) -> Moves:
+        """A gate keeps its terms, and gains those that the residuals clearly call for."""
         moves, subtrees = {}, np.empty_like(self.degrees)
         inputs, most = self.sample.slant_matrix, self.settings.max_boundary_terms
         for number, gate in reversed(list(enumerate(self.gates))):
@@ -169,7 +174,7 @@ class SmoothFit(TreeFit):
                 moves[number] = terms[evidence[terms] > _LEAST_EVIDENCE], derivative
         return moves
 
-    def _gram(self, layout: Layout, moves: dict[int, tuple[Ints, Floats]]) -> Floats:
+    def _gram(self, layout: Layout, moves: Moves) -> Floats:
         """Add up products of the Jacobian's columns and the target, a block of rows at a time."""
         n_local = len(layout.local) * layout.n_leaves
         size = layout.size + sum(len(terms) for terms, _ in moves.values()) + 1
@@ -180,11 +185,8 @@ class SmoothFit(TreeFit):
             block = np.empty((size, terms.shape[1]))
             by_leaf = block[:n_local].reshape(len(layout.local), layout.n_leaves, -1)
             np.multiply(terms[layout.local, None], self.shares[:, rows], out=by_leaf)
-            block[n_local : layout.size], block[-1], start = (
-                terms[layout.shared],
-                terms[-1],
-                layout.size,
-            )
+            block[n_local : layout.size], block[-1] = terms[layout.shared], terms[-1]
+            start = layout.size
             for free, derivative in moves.values():
                 block[start : start + len(free)] = self.sample.slant_matrix[free, rows] * (
                     derivative[rows] * roots[rows]

@@ -28,6 +28,8 @@ GROWTH_ROWS, _HELD_ROWS = 12000, 10_000
 _LEAST_ROWS = 16
 # How many rounds to try past the best, and the share by which a piece must lower the error.
 _SHARP, _SMOOTH = (3, 0.003), (4, 0.001)
+# With Huber's loss, a miss counts for at most this many times the linear model's median miss.
+_FAR_MISS = 10
 
 
 def folds(training: TrainingSet, settings: Settings) -> list[Fold]:
@@ -42,9 +44,8 @@ def folds(training: TrainingSet, settings: Settings) -> list[Fold]:
         found = training.folds(N_FOLDS, settings.seed)
     if len(training) < _LEAST_ROWS:
         return []
-    is_random = settings.group_by is None and settings.order_by is None
     # Groups and periods differ more than rows do, so one fold of them is never enough.
-    found = found[:1] if is_random and len(training) >= ONE_FOLD_ROWS else found
+    found = found[:1] if settings.has_random_folds and len(training) >= ONE_FOLD_ROWS else found
     seed = settings.seed
     return [(kept.sample(GROWTH_ROWS, seed), held.sample(_HELD_ROWS, seed)) for kept, held in found]
 
@@ -61,7 +62,7 @@ def _ordered(training: TrainingSet, name: str) -> list[Fold]:
     """Each of the last few eighths is predicted from all that came before it."""
     values = training.rows[name]
     if training.schema[name].kind == "category" or np.isnan(values).any():
-        raise DataError(f"To order rows by {name!r}, it must be a number or a date with no gaps.")
+        raise DataError(f"To order rows by {name!r}, it must be a number or a date in every row.")
     starts = np.unique(np.sort(values)[len(values) * np.arange(4, 8) // 8])
     starts = starts[starts > values.min()] if starts[-1] > values.min() else np.unique(values)[1:2]
     if not len(starts):
@@ -71,45 +72,58 @@ def _ordered(training: TrainingSet, name: str) -> list[Fold]:
 
 
 @dataclass(frozen=True)
-class Validation:
-    """By round: the RMSE on held-out rows, and each fold's tree."""
+class Round:
+    """Each fold's tree after a round of growth, and how they did on the held-out rows.
 
-    errors: list[float]
-    drafts: list[list[Draft]]
-    chosen: int
+    `misses` are absolute, in units of the target's spread. With Huber's loss they are capped, and
+    so `tempered_error`, their RMSE in the target's units, is below `error`.
+    """
+
+    drafts: list[Draft]
+    misses: Floats
+    error: float
+    tempered_error: float
 
 
 def validated(
     pairs: list[Fold], begin: Callable[[TrainingSet], TreeFit], settings: Settings
-) -> Validation:
-    """Grow all folds' trees in step, until a few rounds have brought no improvement."""
-    paths = [_held_out(begin(kept), held) for kept, held in pairs]
+) -> list[Round]:
+    """Return the rounds up to the best. Growth stops once a few have brought no improvement."""
     weights = np.concatenate([held.weights for _, held in pairs])
     spread = pairs[0][0].schema.target.spread or 1.0
     patience, price = _SMOOTH if settings.smooth else _SHARP
-    latest: list[tuple[Draft, Floats]] = []
-    errors, first, sizes, chosen = [], [], [], 0
+    rounds: list[Round] = []
     scores: list[float] = []
-    while len(scores) <= chosen + patience:
-        logger.info("Validating round %d", len(scores) + 1)
-        grown = [next(path, None) for path in paths]
-        if not any(grown):
-            break
-        latest = [new or latest[number] for number, new in enumerate(grown)]
-        misses = np.concatenate([misses for _, misses in latest]) / spread
-        rmse, mae = (
-            np.sqrt(np.average(misses**2, weights=weights)),
-            np.average(np.abs(misses), weights=weights),
-        )
+    chosen, cap = 0, np.inf
+    for trees, errors in _in_step([_held_out(begin(kept), held) for kept, held in pairs]):
+        misses = np.abs(errors) / spread
+        if settings.huber and not rounds:
+            cap = _FAR_MISS * weighted.median(misses, weights) or np.inf
+        error, misses = _rmse(misses, weights), np.minimum(misses, cap)
+        rmse, mae = _rmse(misses, weights), np.average(misses, weights=weights)
         # RMSE alone is decided by the few rows that a boundary misplaces, so temper it with MAE.
         score = mae if settings.huber else np.sqrt(rmse * mae)
-        pieces = np.mean([draft.shape.n_leaves for draft, _ in latest])
+        pieces = np.mean([tree.shape.n_leaves for tree in trees])
         scores.append(np.log(score + 1e-6) + price * (pieces + len(scores) / 3))
-        errors.append(float(rmse * spread))
-        sizes.append(np.abs(misses))
-        first.append([draft for draft, _ in latest])
+        rounds.append(Round(trees, misses, error * spread, rmse * spread))
+        logger.info("Validated round %d", len(rounds))
         chosen = int(np.argmin(scores))
-    return Validation(errors, first, chosen if _is_clear(sizes[0] - sizes[chosen], weights) else 0)
+        if len(rounds) > chosen + patience:
+            break
+    is_clear = _is_clear(rounds[0].misses - rounds[chosen].misses, weights)
+    return rounds[: chosen + 1 if is_clear else 1]
+
+
+def _in_step(paths: list[Iterator[tuple[Draft, Floats]]]) -> Iterator[tuple[list[Draft], Floats]]:
+    """Yield all folds' trees and errors. A tree that has stopped growing stays as it is."""
+    latest: list[tuple[Draft, Floats]] = []
+    while any(grown := [next(path, None) for path in paths]):
+        latest = [new or latest[number] for number, new in enumerate(grown)]
+        yield [tree for tree, _ in latest], np.concatenate([errors for _, errors in latest])
+
+
+def _rmse(misses: Floats, weights: Floats) -> float:
+    return float(np.sqrt(np.average(misses**2, weights=weights)))
 
 
 def _is_clear(improvements: Floats, weights: Floats) -> bool:
@@ -121,5 +135,5 @@ def _is_clear(improvements: Floats, weights: Floats) -> bool:
 def _held_out(fit: TreeFit, held: TrainingSet) -> Iterator[tuple[Draft, Floats]]:
     sample = fit.sample.on(held)
     for draft in drafts(fit):
-        predicted = type(fit)(sample, fit.settings, draft).bounded(draft.bounds)
+        predicted = type(fit)(sample, fit.settings, draft).outputs(draft)
         yield draft, (predicted - sample.data.y) * sample.data.scale

@@ -133,7 +133,7 @@ def fit_rules(training: TrainingSet, settings: Settings) -> Model:
         logger.info("Learning rule %d", len(rules))
     regions = pruned(search, rules) if settings.prune else [rule.region for rule in rules]
     least = settings.least_rows(training) if settings.min_coverage else 0.0
-    members = _members(regions, training, least * training.weights.mean() * (1 - 1e-8))
+    members = _members(regions, training, least * training.unit * (1 - 1e-8))
     functions = search.head.functions(training, list(members.values()))
     return assemble(training, list(map(Piece, members, functions)), bounded=True)
 

@@ -50,6 +50,7 @@ def grow(attributes: Attributes, index: Ints, settings: Settings) -> Grown:
     n_columns, n_terms = len(attributes.columns), len(attributes.design.features)
     limits = least, _LEAST_DEVIATION**2
     split = partial(split_nodes, codes, attributes.n_bins, data.y, data.weights, index, *limits)
+    copies = data.training.evidence / len(data.training)
     spans = np.array([[0, len(index)]])
     levels: list[tuple[Ints, Ints, Floats, Bools]] = []
     while len(spans):
@@ -58,7 +59,7 @@ def grow(attributes: Attributes, index: Ints, settings: Settings) -> Grown:
         is_deepest = len(levels) == min(settings.max_depth, _MAX_DEPTH)
         nodes = np.flatnonzero(is_open & (not is_deepest))
         # A category with many levels can fit a small node by chance (Wang and Witten's beta).
-        discounts = np.exp(7 * (2 - attributes.n_levels) / sizes[nodes, None])
+        discounts = np.exp(7 * (2 - attributes.n_levels) / (copies * sizes[nodes, None]))
         directions = np.zeros((len(spans), n_terms))
         if slanting:
             directions[nodes], trust = slanting.construct(index, spans[nodes])

@@ -38,6 +38,6 @@ class Settings:
         )
 
     def least_weight(self, training: TrainingSet) -> float:
-        """Return the least weight of a leaf, where the rows' weights average one."""
+        """Return the least weight of a leaf, in the units of `Scaled.weights`."""
         least = 2.0 if self.min_coverage is None else training.relative(self.min_coverage)
         return least * (1 - 1e-9)
