@@ -72,6 +72,7 @@ def test_progress_is_silent_until_work_is_long(capsys, monkeypatch):
 
 def test_the_demo_recovers_the_truth(cli):
     done = cli("demo")
+    assert "uses --method emprr" in done.out
     assert "It found 4 pieces" in done.out
     assert done.out.count("  found  y = ") == done.out.count("  truth  y = ") == 4
     test_line = next(line for line in done.out.splitlines() if "fresh rows" in line)

@@ -9,7 +9,8 @@ import piecefit
 from piecefit.evaluation.baseline import LinearBaseline
 from piecefit.evaluation.metrics import rmse
 
-QUICK = ("--n-regimes", "2", "--primary", "x")
+EMPRR = ("--method", "emprr")
+QUICK = (*EMPRR, "--n-regimes", "2", "--primary", "x")
 
 
 def test_from_a_file_to_predictions_as_the_api_gives_them(cli, table):
@@ -52,7 +53,7 @@ def test_json_holds_what_was_read_and_each_error(cli, table):
 def test_notices_keep_names_as_text(cli):
     rows = [f"{n},id{n},{['Red', 'red'][n % 2]},{n % 3},{n or ''}\n" for n in range(30)]
     Path("d.csv").write_text("x,id,[bold]\x1b[2J,k,y\n" + "".join(rows))
-    done = cli("fit", "d.csv", "--n-regimes", "1", "--categorical", "k")
+    done = cli("fit", "d.csv", "--max-pieces", "1", "--categorical", "k")
     assert "\x1b" not in done.out + done.err
     for fact in ("[bold]", "k (3 levels)", "Dropped 1 with no target", "identifier", "'red' and"):
         assert fact in done.err
@@ -68,8 +69,10 @@ def test_notices_keep_names_as_text(cli):
         ("--drop x --drop shop", "No column is left"),
         ("--cv 1", "at least 2 folds"),
         ("--cv many", "--cv"),
-        ("--scales big", "--scales takes numbers"),
-        ("--solver magic", "solver"),
+        ("--method emprr --scales big", "--scales takes numbers"),
+        ("--method emprr --solver magic", "--solver cannot be"),
+        ("--n-regimes 2", "does not apply to --method auto. It belongs to --method emprr."),
+        ("--max-rules 2", "It belongs to --method seco or m5rules."),
         ("--test absent.csv", "absent.csv: No such file"),
         ("-o data.csv", "also an input"),
         ("-o nowhere/m.json", "no folder"),
@@ -106,7 +109,7 @@ def test_flags_and_other_files_may_use_another_normal_form(cli, first, second):
     for form in (first, second):
         text = unicodedata.normalize(form, "âge,goût,unités,coût\n" + "".join(rows))
         Path(f"{form}.csv").write_text(text, encoding="utf-8")
-    flags = "--target coût --categorical goût --weights unités --primary âge --n-regimes 1"
+    flags = "--target coût --categorical goût --weights unités --split-columns âge"
     flags = unicodedata.normalize(second, flags).split()
     done = cli("fit", f"{first}.csv", *flags, "--test", f"{second}.csv", "--json", "-o", "m.json")
     assert json.loads(done.out)["rmse"]["test"]["model"] < 0.1
@@ -135,9 +138,9 @@ def test_flags_and_other_files_may_use_another_normal_form(cli, first, second):
     ],
 )
 def test_options_are_refused_as_flags_before_any_file_is_read(refusal, options, message):
-    assert message in refusal("fit", "absent.csv", *options.split())
+    assert message in refusal("fit", "absent.csv", *EMPRR, *options.split())
 
 
 def test_a_refusal_that_needs_the_data_also_names_flags(refusal, table):
-    message = refusal("fit", "data.csv", "--solver", "thesis", "--primary", "shop")
+    message = refusal("fit", "data.csv", *EMPRR, "--solver", "thesis", "--primary", "shop")
     assert "The primary attribute 'shop' is a category, which only --solver em without" in message

@@ -82,6 +82,9 @@ def fit(
     test: Annotated[Path | None, option("FILE", "Also measure the error on this file.")] = None,
     cv: Annotated[int | None, option("N", "Also cross-validate, with N folds.")] = None,
     output: Annotated[Path | None, option("FILE", "Save the model.", "-o", "--output")] = None,
+    path: Annotated[
+        Path | None, option("DIR", "auto: save the smaller models too, and list them.", "--path")
+    ] = None,
     as_json: AsJson = False,
     drop: Annotated[list[str] | None, option("COL", "Leave a column out. Repeatable.")] = None,
     categorical: Annotated[
@@ -94,7 +97,17 @@ def fit(
     from piecefit.cli.fit import Request, run
 
     request = Request(
-        data, target, method, test, cv, output, as_json, drop or [], categorical or [], weights
+        data,
+        target,
+        method,
+        test,
+        cv,
+        output,
+        as_json,
+        drop or [],
+        categorical or [],
+        weights,
+        path,
     )
     run(request, flags)
 

@@ -8,16 +8,18 @@ import pandas as pd
 from piecefit import datasets
 from piecefit.cli import terminal
 from piecefit.cli.fit import error_table
-from piecefit.cli.methods import DEFAULT_METHOD, build_estimator
+from piecefit.cli.methods import build_estimator
 from piecefit.evaluation.baseline import LinearBaseline
 from piecefit.evaluation.metrics import rmse
 from piecefit.model import phrases
-from piecefit.model.digits import rounded_piece
+from piecefit.model.digits import rounded_pieces
 from piecefit.model.model import Model
 from piecefit.model.spelling import count
 
 _N_ROWS = 2000
 _NOISE = 1.0
+# The truth is an ordered list of rules, which a tree's conditions would not line up with.
+_METHOD = "emprr"
 
 
 def run() -> None:
@@ -31,10 +33,12 @@ def run() -> None:
         f"In this generated table of {len(X):,} rows, y follows one of "
         f"{len(np.unique(truth.apply(X)))} equations, plus noise of size {_NOISE:g}.\n"
         "piecefit is not told how many there are, where each applies, or which columns matter.\n"
+        f"The demo uses --method {_METHOD}, whose pieces are an ordered list like the true ones.\n"
+        "Without --method, piecefit fit grows a tree of pieces instead.\n"
     )
     terminal.result(X.assign(y=y).head(3).round(1).to_string(index=False) + "\n")
     with terminal.progress("Fitting"):
-        fits = {"model": build_estimator(DEFAULT_METHOD, {}), "linear": LinearBaseline()}
+        fits = {"model": build_estimator(_METHOD, {}), "linear": LinearBaseline()}
         model = fits["model"].fit(X, y).model_
         fits["linear"].fit(X, y)
     errors = {
@@ -61,7 +65,8 @@ def _comparison(model: Model, truth: Model, X: pd.DataFrame) -> Iterator[str]:
 
 
 def _words(model: Model, number: int) -> tuple[str, str]:
-    piece = rounded_piece(model.pieces[number], model.schema, 1)
+    pieces, _ = rounded_pieces(model)
+    piece = pieces[number]
     region = " and ".join(map(" ".join, phrases.region_words(piece.region, model.schema)))
     equation = " ".join(phrases.function_words(piece.function, model.schema))
     return f"if {region}" if region else "otherwise", f"y = {equation}"

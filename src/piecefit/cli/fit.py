@@ -10,11 +10,13 @@ from piecefit.cli import samples, terminal
 from piecefit.cli.methods import build_estimator
 from piecefit.cli.options import check_left_out, check_options, spelled_as_flags
 from piecefit.cli.outputs import check_output
+from piecefit.cli.path import check_path, path_table, save_path
 from piecefit.cli.predict import report_departures
 from piecefit.cli.samples import Sample
+from piecefit.cli.validation import baseline_inputs, folds_for
 from piecefit.errors import DataError, OptionError
 from piecefit.evaluation.baseline import LinearBaseline
-from piecefit.evaluation.folds import cross_validated_rmse, draw_folds
+from piecefit.evaluation.folds import cross_validated_rmse
 from piecefit.evaluation.metrics import rmse
 from piecefit.model import spelling
 from piecefit.model.storage import to_document
@@ -34,9 +36,11 @@ class Request:
     drop: list[str]
     categorical: list[str]
     weights: str | None
+    path: Path | None
 
 
-def run(request: Request, flags: Mapping[str, Any]) -> None:
+def _checked_estimator(request: Request, flags: Mapping[str, Any]) -> Any:
+    """Refuse whatever can be refused before any data are read."""
     check_output(request.output, request.data, request.test)
     estimator = build_estimator(request.method, flags)
     check_options(estimator)
@@ -44,6 +48,13 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
     check_left_out(estimator, "--weights", [request.weights] if request.weights else [])
     if request.cv is not None and request.cv < 2:
         raise OptionError(f"--cv needs at least 2 folds, not {request.cv}.")
+    if request.path:
+        check_path(request.path, request.method, request.output, request.data, request.test)
+    return estimator
+
+
+def run(request: Request, flags: Mapping[str, Any]) -> None:
+    estimator = _checked_estimator(request, flags)
     fits = {"model": estimator, "linear": LinearBaseline(log_target=estimator.log_target)}
     training, test = _read(request)
     X, y, weights = training.X, training.y, training.weights
@@ -52,7 +63,8 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
             f"--log-target needs a positive target, but {y.name!r} is {y[y <= 0].iloc[0]:g} in "
             f"row {y[y <= 0].index[0] + 1}."
         )
-    folds = None if request.cv is None else draw_folds(X, y, request.cv)
+    folds = None if request.cv is None else folds_for(estimator, training, request.cv)
+    inputs = {"model": X, "linear": baseline_inputs(estimator, X)}
 
     with terminal.progress("Fitting"), spelled_as_flags(flags):
         model = estimator.fit(X, y, sample_weight=weights).model_
@@ -60,16 +72,22 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
         if request.output:
             model.save(request.output)
             terminal.notice(f"Saved the model to {request.output}.")
-        fits["linear"].fit(X, y, sample_weight=weights)
+        steps = save_path(estimator.path_, request.path) if request.path else []
+        fits["linear"].fit(inputs["linear"], y, sample_weight=weights)
     if not request.as_json:
         terminal.notice("")
         terminal.result(f"{model}\n")
+        if steps:
+            terminal.result(path_table(steps, str(y.name), log=estimator.log_target) + "\n")
 
     errors = {"training": _errors(fits, training)}
     if folds is not None:
         with terminal.progress("Cross-validating"), spelled_as_flags(flags):
             errors["cross_validated"] = {
-                role: cross_validated_rmse(fit, X, y, weights, folds) for role, fit in fits.items()
+                role: cross_validated_rmse(
+                    fit, inputs[role], y, weights, folds.numbers, ordered=folds.ordered
+                )
+                for role, fit in fits.items()
             }
     if test:
         errors["test"] = _errors(fits, test)
@@ -77,9 +95,12 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
 
     if request.as_json:
         document = _document(request, training, test, errors)
+        if steps:
+            scale = "log" if estimator.log_target else "target"
+            document["path"] = {"validation": "inner", "scale": scale, "models": steps}
         terminal.json_result(document | {"model": to_document(model)})
         return
-    labels = {"cross_validated": f"cross-validated, {request.cv} folds"}
+    labels = {"cross_validated": folds.label} if folds else {}
     terminal.result(error_table(str(y.name), {labels.get(k, k): v for k, v in errors.items()}))
     if len(errors) == 1:
         terminal.notice("Training error flatters a model. For a fair one, add --cv 5 or --test.")

@@ -18,6 +18,8 @@ METHODS = {
     "functional-tree": "FunctionalTreeRegressor",
 }
 DEFAULT_METHOD = "auto"
+# The methods whose estimators have `path_` once fitted.
+WITH_PATH = ("auto",)
 
 
 def build_estimator(method: str, flags: Mapping[str, Any]) -> Any:
@@ -29,9 +31,16 @@ def build_estimator(method: str, flags: Mapping[str, Any]) -> Any:
         if value in (None, (), []):
             continue
         if name not in estimator.get_params():
-            raise OptionError(f"{flag_of(name)} does not apply to --method {method}.")
+            raise OptionError(
+                f"{flag_of(name)} does not apply to --method {method}.{_owners(name)}"
+            )
         estimator.set_params(**{name: _READERS[name](value) if name in _READERS else value})
     return estimator
+
+
+def _owners(option: str) -> str:
+    methods = [m for m, cls in METHODS.items() if option in getattr(piecefit, cls)().get_params()]
+    return f" It belongs to --method {' or '.join(methods)}." if methods else ""
 
 
 def _numbers(text: str, complaint: str) -> list[float]:

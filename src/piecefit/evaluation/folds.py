@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from piecefit.arrays import Floats, Ints
-from piecefit.errors import OptionError, PiecefitError
+from piecefit.errors import DataError, OptionError, PiecefitError
 from piecefit.evaluation.metrics import rmse
 
 _log = logging.getLogger("piecefit")
@@ -30,19 +30,58 @@ def draw_folds(X: pd.DataFrame, y: pd.Series, n_folds: int, seed: int = 0) -> In
     return (np.random.default_rng(seed).permutation(n_distinct) % n_folds)[distinct]
 
 
+def grouped_folds(groups: pd.Series, n_folds: int, seed: int = 0) -> Ints:
+    """Return each row's fold. A group shares one, and so do the rows that have no group."""
+    codes, found = pd.factorize(groups, sort=True, use_na_sentinel=False)
+    if not 2 <= n_folds <= len(found):
+        raise OptionError(
+            f"Cross-validation needs at least 2 folds, and no more than there are groups in "
+            f"{groups.name!r} ({len(found):,}), but {n_folds} were asked for."
+        )
+    return (np.random.default_rng(seed).permutation(len(found)) % n_folds)[codes]
+
+
+def ordered_folds(times: pd.Series, n_folds: int) -> Ints:
+    """Return each row's period, from 0 to `n_folds`. Each spans as many distinct times.
+
+    The first is only ever fitted to, and has at least two times, so that a fit can validate.
+    """
+    if times.dtype.kind not in "fiuM" or times.isna().any():
+        raise DataError(
+            f"To order rows by {times.name!r}, it must be a number or a date with no gaps."
+        )
+    ranks, found = pd.factorize(times, sort=True)
+    if len(found) < n_folds + 2:
+        raise OptionError(
+            f"Cross-validation in order with {n_folds} folds needs {n_folds + 2} different values "
+            f"of {times.name!r}, but it has {len(found):,}."
+        )
+    return ranks * (n_folds + 1) // len(found)
+
+
 def cross_validated_rmse(
-    estimator: Any, X: pd.DataFrame, y: pd.Series, weights: Floats | None, folds: Ints
+    estimator: Any,
+    X: pd.DataFrame,
+    y: pd.Series,
+    weights: Floats | None,
+    folds: Ints,
+    *,
+    ordered: bool = False,
 ) -> float:
-    """Return the RMSE over all rows, each predicted by a fit to the other folds."""
+    """Return the RMSE over all rows, each predicted by a fit to the other folds.
+
+    If `ordered`, a fit sees only the earlier folds, and the first fold is not scored.
+    """
     counts = np.ones(len(y)) if weights is None else weights
     predicted = np.empty(len(y))
-    numbers = np.unique(folds)
+    numbers = np.unique(folds)[1 if ordered else 0 :]
     for count, number in enumerate(numbers, start=1):
-        kept = folds != number
+        kept, held = (folds < number if ordered else folds != number), folds == number
         with _within(f"fold {count} of {len(numbers)}"):
             fitted = clone(estimator).fit(X[kept], y[kept], sample_weight=counts[kept])
-            predicted[~kept] = fitted.predict(X[~kept])
-    return rmse(y, predicted, counts)
+            predicted[held] = fitted.predict(X[held])
+    scored = np.isin(folds, numbers)
+    return rmse(y[scored], predicted[scored], counts[scored])
 
 
 @contextmanager
