@@ -33,7 +33,7 @@ METHODS: dict[str, Callable[..., Fitted]] = {
     "cubist": peers.fit_cubist,
     "lightgbm": peers.fit_lightgbm,
 }
-DEFAULT_METHODS = ["emprr", "seco", "m5", "ols", "cubist"]
+DEFAULT_METHODS = ["auto", "emprr", "seco", "m5", "ols", "cubist"]
 METHODS_HELP = f"any of {', '.join(METHODS)}, with options if wanted: emprr:n_regimes=4,solver=em"
 
 

@@ -24,8 +24,9 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
         line = {"method": method, "tables": len(rows)}
         for name, ratio in ratios.items():
             line[f"RMSE / {name}"] = np.exp(np.log(ratio).mean(skipna=False))
-        if "ols" in ratios and ratios["ols"].notna().all():
-            line["worst / ols"] = f"{ratios['ols'].max():.3f} ({ratios['ols'].idxmax()})"
+        for name in ("cubist", "ols"):
+            if name in ratios and (ratio := ratios[name]).notna().all():
+                line[f"worst / {name}"] = f"{ratio.max():.3f} ({ratio.idxmax()})"
         line["mean RRMSE"] = rows["rrmse"].mean()
         line["mean pieces"] = rows["pieces"].mean()
         line["mean parameters"] = rows["parameters"].mean()
