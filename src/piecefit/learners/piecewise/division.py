@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from piecefit.learners.piecewise.sample import Sample
 # Plain splits are scored on this many terms, since the cost grows with its square.
 _SCREENING_TERMS, _RIDGE = 8, 1.0
 _TURNS, _NEWTON_STEPS, _TOLERANCE = 8, 3, 0.003
+_FAR_BETTER = 0.7
 
 
 @dataclass(frozen=True)
@@ -79,13 +81,27 @@ class Leaf:
         starts = [] if division.gate.slopes is None else [(division.gate.slopes, savings)]
         if (fits := self._fitting_rows()) is not None:
             starts.append((np.zeros(len(self._inputs)), np.where(fits, 1.0, -1.0)))
-        best = division
-        for start in starts:
+
+        def offers(start: tuple[Floats, Floats]) -> Iterator[tuple[Division, float]]:
             for gate, error in self._rounds(*start, most_terms):
                 charge = TERM_PRICE * (gate.n_terms - 1) * error / self.weights.sum()
-                gain = division.gain + (first - error - charge) * self.scale
-                if gain > best.gain + 1e-6 * first * self.scale:
-                    best = Division(gain, gate)
+                yield Division(division.gain + (first - error - charge) * self.scale, gate), error
+
+        best, least = division, first
+        for offer, error in chain.from_iterable(map(offers, starts)):
+            if offer.gain > best.gain + 1e-6 * first * self.scale:
+                best, least = offer, error
+        if self.smooth:
+            return best
+        # A slanted jump may leave no plain split a gain, but it parts high targets from low. This
+        # start also finds much that only fits by chance, so it must win by far.
+        y = self.sample.data.y[self.index]
+        sides = np.where(y > self.weights @ y / self.weights.sum() + 1e-9, 1.0, -1.0)
+        for offer, error in offers((np.zeros(len(self._inputs)), sides)):
+            if error < _FAR_BETTER * least and offer.gain > best.gain + 1e-6 * first * self.scale:
+                best = offer
+            elif error > least:
+                break
         return best
 
     @cached_property
