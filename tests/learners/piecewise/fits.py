@@ -1,4 +1,4 @@
-"""Trees placed by hand on small tables."""
+"""Small tables, trees placed on them by hand, and measures of a model."""
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from piecefit.learners.piecewise.sample import Sample, saturation
 from piecefit.learners.piecewise.settings import Settings
 from piecefit.learners.piecewise.sharp import SharpFit
 from piecefit.learners.piecewise.smooth import SmoothFit
+from piecefit.model.functions import Value
 
 
 def uniform(n_rows, names="abc", seed=0):
@@ -41,3 +42,12 @@ def three_leaves(training, **options):
     fit.divide(1, Gate(slopes=np.array([-0.1, 0.0, 0.5, -1.0])))
     fit.solve()
     return fit
+
+
+def slopes(piece):
+    firsts = ((term.factors[0], term.coefficient) for term in piece.function.terms if term.factors)
+    return {factor.column: slope for factor, slope in firsts if isinstance(factor, Value)}
+
+
+def rmse(model, X, y):
+    return np.sqrt(np.mean((model.predict(X) - y) ** 2))

@@ -5,8 +5,6 @@ from numpy.testing import assert_allclose
 from piecefit.learners.piecewise import finishing
 from tests.learners.piecewise.fits import three_leaves, weighted_table
 
-pytestmark = pytest.mark.parametrize("transitions", ["sharp", "smooth"])
-
 
 @pytest.mark.parametrize(("n_grown", "chunk"), [(500, 1000), (150, 1000), (150, 70)])
 def test_chunks_add_up_to_one_weighted_fit_of_all_rows(monkeypatch, transitions, n_grown, chunk):
