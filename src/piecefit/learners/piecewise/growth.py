@@ -14,7 +14,7 @@ from piecefit.learners.piecewise.settings import SHARP_BOUNDARY_TERMS
 
 MAX_LOCAL_TERMS = 16
 _DIVISION_ROWS = 3000
-_FIRST_SOLVES, _HINGES_A_ROUND = 3, 3
+_FIRST_SOLVES, _MOST_SOLVES, _HINGES_A_ROUND = 3, 30, 3
 # Rounds beyond one for each piece, to regrow what was pruned and to add hinges.
 _SPARE_ROUNDS = 4
 REFINEMENTS, _TOLERANCE = 4, 0.01
@@ -29,6 +29,8 @@ def drafts(fit: TreeFit) -> Iterator[Draft]:
     settings, size = fit.settings, float(fit.sample.data.weights.sum())
     for _ in range(_FIRST_SOLVES * (3 if settings.huber else 1)):
         fit.solve()
+    if np.isfinite(fit.sample.limits).any():
+        _converge(fit)
     yield fit.draft()
     if settings.max_pieces == 1:
         return
@@ -48,6 +50,15 @@ def drafts(fit: TreeFit) -> Iterator[Draft]:
         elif not is_divided:
             return
         yield fit.draft()
+
+
+def _converge(fit: TreeFit) -> None:
+    """Steps are damped at a floor or ceiling, and a division must not get credit for the rest."""
+    for _ in range(_MOST_SOLVES):
+        before = fit.loss
+        fit.solve()
+        if before - fit.loss <= _TOLERANCE * before:
+            return
 
 
 class _Offers:

@@ -38,7 +38,7 @@ class Roles:
             names = named(option, listed)
             return [c.name for c in schema.columns if c.name in names or c.input in names]
 
-        equations = allowed("equation_columns") if settings.max_terms else []
+        equations = [name for name in allowed("equation_columns") if settings.max_terms]
         signs: dict[str, int] = {}
         for option, sign in (("positive_slopes", 1), ("negative_slopes", -1)):
             for name in sorted(named(option, getattr(settings, option))):
