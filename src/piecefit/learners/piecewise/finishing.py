@@ -6,6 +6,7 @@ import numpy as np
 
 from piecefit.arrays import Floats
 from piecefit.fitting.assembly import assemble_tree
+from piecefit.fitting.basis import Design
 from piecefit.fitting.blends import assemble_blend
 from piecefit.fitting.threads import in_threads
 from piecefit.fitting.training import TrainingSet
@@ -15,7 +16,7 @@ from piecefit.learners.piecewise.shrinkage import Posterior
 from piecefit.learners.piecewise.sparsity import sparse_coefficients
 from piecefit.model.functions import Sum, Term
 from piecefit.model.model import Model
-from piecefit.model.rows import CHUNK_ROWS
+from piecefit.model.rows import CHUNK_ROWS, Rows
 from piecefit.model.tree import Split
 
 
@@ -58,14 +59,34 @@ def finished(draft: Draft, training: TrainingSet, settings: Settings) -> Model:
     sample, size = draft.sample, draft.posterior.weight
     price = term_price(size) * draft.prior.noise
     signs = sample.roles.signs_of(draft.design)
-    functions = {}
-    for leaf, coefficients in enumerate(
-        sparse_coefficients(draft.posterior, price, signs, settings.max_terms)
-    ):
-        constant, terms = draft.design.terms(coefficients * sample.data.scale)
-        functions[leaf] = Sum((Term(constant + sample.data.centre), *terms))
+    coefficients = sparse_coefficients(draft.posterior, price, signs, settings.max_terms)
     tree = draft.shape.tree([gate.condition(sample, settings.smooth) for gate in draft.gates])
-    if settings.smooth and any(gate.slopes is not None for gate in draft.gates):
+    is_blend = settings.smooth and any(gate.slopes is not None for gate in draft.gates)
+    if isinstance(tree, Split) and not is_blend:
+        _fold_fixed_terms(coefficients, draft.design, tree, training.rows)
+    functions = {}
+    for leaf, own in enumerate(coefficients):
+        constant, terms = draft.design.terms(own * sample.data.scale)
+        functions[leaf] = Sum((Term(constant + sample.data.centre), *terms))
+    if is_blend:
         assert isinstance(tree, Split)
         return assemble_blend(training, tree, functions, sample.saturation)
     return assemble_tree(training, tree, functions, bounded=True, limits=sample.saturation)
+
+
+def _fold_fixed_terms(coefficients: Floats, design: Design, tree: Split, rows: Rows) -> None:
+    """Move into a leaf's constant each term that its boundaries hold to one value, in place."""
+    regions, fixed = dict(tree.leaves()), np.full(coefficients.shape, np.nan)
+    for leaf, index in tree.route(rows, np.arange(len(rows))):
+        tested = {name for condition in regions[leaf] for name in condition.columns}
+        own = rows.take(index)
+        for term in np.flatnonzero(coefficients[leaf, 1:]):
+            if len(index) and design.features[term][0].column in tested:
+                values = design.only(np.array([term])).matrix(own)[:, 1]
+                if values.min() == values.max():
+                    fixed[leaf, 1 + term] = values[0]
+    is_fixed = ~np.isnan(fixed)
+    # A shared term counts once, so it goes from all leaves or from none.
+    is_fixed &= is_fixed.all(axis=0) | (coefficients != coefficients[0]).any(axis=0)
+    coefficients[:, 0] += np.sum(coefficients * fixed, axis=1, where=is_fixed)
+    coefficients[is_fixed] = 0
