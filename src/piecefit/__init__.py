@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from piecefit import datasets
     from piecefit.errors import PiecefitError
+    from piecefit.learners.curve.estimator import CurveRegressor
     from piecefit.learners.emprr.estimator import EMPRRegressor
     from piecefit.learners.piecewise.estimator import PiecewiseRegressor
     from piecefit.learners.seco.estimator import SeCoRegressor
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from piecefit.tables.reading import read_table
 
 __all__ = [
+    "CurveRegressor",
     "EMPRRegressor",
     "FunctionalTreeRegressor",
     "M5Regressor",
@@ -33,6 +35,7 @@ __all__ = [
 
 # Loaded on first use, so that help and prediction never wait for scikit-learn or numba.
 _HOMES = {
+    "CurveRegressor": "learners.curve.estimator",
     "EMPRRegressor": "learners.emprr.estimator",
     "FunctionalTreeRegressor": "learners.trees.estimators",
     "M5Regressor": "learners.trees.estimators",

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Self, cast
 
 import numpy as np
@@ -18,6 +19,11 @@ from piecefit.model.model import Model
 from piecefit.model.schema import Extrapolation
 
 _THREADS = ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS rounds differently with more threads, and our products are too small to gain."""
+    return _THREADS.limit(limits=1, user_api="blas")
 
 
 class Estimator(RegressorMixin, BaseEstimator):
@@ -38,20 +44,17 @@ class Estimator(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit `model_` to an array or data frame. A weight counts copies of its row."""
+        return self._fit(X, y, sample_weight, log_target=bool(self.log_target))
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **reading: Any) -> Self:
         learn = self._checked_learner()
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             # scikit-learn's checks ask for these words.
             message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
-        # BLAS rounds differently with more threads, and these products are too small to gain.
-        with _THREADS.limit(limits=1, user_api="blas"):
-            training = training_set(
-                X,
-                y,
-                sample_weight,
-                log_target=bool(self.log_target),
-                extrapolation=cast(Extrapolation, self.extrapolation),
-            )
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        with one_blas_thread():
+            extrapolation = cast(Extrapolation, self.extrapolation)
+            training = training_set(X, y, sample_weight, extrapolation=extrapolation, **reading)
             self.model_ = learn(training)
         return self
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -37,14 +37,14 @@ class TrainingSet:
     y: Floats
     weights: Floats
     is_table_of_cases: bool = False
+    sigma: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, index: Ints) -> TrainingSet:
-        return replace(
-            self, rows=self.rows.take(index), y=self.y[index], weights=self.weights[index]
-        )
+        rows, sigma = self.rows.take(index), None if self.sigma is None else self.sigma[index]
+        return replace(self, rows=rows, y=self.y[index], weights=self.weights[index], sigma=sigma)
 
     def folds(self, n_folds: int, seed: int) -> list[tuple[TrainingSet, TrainingSet]]:
         """Return (kept, held out) pairs. Each fold spans the target's whole range."""
@@ -89,15 +89,22 @@ def training_set(
     *,
     log_target: bool = False,
     extrapolation: Extrapolation = "clip",
+    sigma: Any = None,
+    categorical: Collection[str | int] = (),
 ) -> TrainingSet:
+    """`sigma` holds measurement errors. `categorical` gives columns by name or position."""
     frame = Frame(X)
     _require_cells(frame)
     weights = _weights(sample_weight, frame.n_rows)
     kept = weights > 0
     target_name, target = _target(y, weights, log_target)
     cells = [frame.cells(position) for position in range(len(frame.names))]
+    for position, own in enumerate(cells):
+        if position in categorical or own.name in categorical:
+            cells[position] = replace(own, categorical=True)
     read = in_threads(lambda column: read_column(column, kept), cells, frame.n_rows)
-    order, weights = _distinct_rows(target, (values for _, values in read), weights[kept])
+    errors = [] if sigma is None else [measurement_errors(sigma, kept)]
+    order, weights = _distinct_rows(target, [*(v for _, v in read), *errors], weights[kept])
     target = target[order]
 
     def distinct(column: Column, values: Floats) -> Column:
@@ -110,7 +117,21 @@ def training_set(
     described = Target(target_name, log_target, weighted.spread(target, weights))
     schema = Schema(tuple(columns), described, extrapolation, frame.named)
     are_cases = len(order) <= _FEW_CASES and bool(weights.min() >= _MANY_COPIES)
-    return TrainingSet(schema, Rows.of(schema, len(order), inputs), target, weights, are_cases)
+    rows = Rows.of(schema, len(order), inputs)
+    return TrainingSet(schema, rows, target, weights, are_cases, *(own[order] for own in errors))
+
+
+def measurement_errors(sigma: Any, kept: Bools) -> Floats:
+    """Read one error for each row, or one for all."""
+    given = np.full(len(kept), sigma) if np.isscalar(sigma) else sigma
+    name, errors = _vector(given, "sigma", len(kept))
+    if (invalid := kept & ~(errors > 0)).any():
+        raise DataError(
+            f"The measurement error {name!r} must be above zero, but is "
+            f"{'missing' if np.isnan(errors[invalid][0]) else f'{errors[invalid][0]:g}'} "
+            f"in row {invalid.argmax() + 1}."
+        )
+    return errors[kept]
 
 
 def _require_cells(frame: Frame) -> None:

@@ -86,27 +86,45 @@ def names_in(node: Node) -> tuple[str, ...]:
             return tuple(dict.fromkeys(names_in(left) + names_in(right)))
 
 
+def substituted(node: Node, replacements: Mapping[str, Node]) -> Node:
+    match node:
+        case Number():
+            return node
+        case Name(name):
+            return replacements.get(name, node)
+        case Negation(operand):
+            return Negation(substituted(operand, replacements))
+        case Call(function, argument):
+            return Call(function, substituted(argument, replacements))
+        case Binary(operator, left, right):
+            operands = substituted(left, replacements), substituted(right, replacements)
+            return type(node)(operator, *operands)
+
+
 def evaluate(node: Node, values: Mapping[str, Floats | float], n_rows: int) -> Floats:
     """Return the expression's value for each row; NaN or infinite where it is undefined."""
     with np.errstate(all="ignore"):
-        return np.full(n_rows, _value(node, values), dtype=float)
+        return np.full(n_rows, raw_value(node, values), dtype=float)
 
 
-def _value(node: Node, values: Mapping[str, Floats | float]) -> Floats | float:
+def raw_value(node: Node, values: Mapping[str, Floats | float]) -> Floats | float:
+    """Like `evaluate`, for a caller that silences NumPy's warnings and broadcasts by itself."""
     match node:
         case Number(value):
             return value
         case Name(name):
             return values[name]
         case Negation(operand):
-            return -_value(operand, values)
+            return -raw_value(operand, values)
         case Call(function, argument):
-            return FUNCTIONS[function](_value(argument, values))
+            return FUNCTIONS[function](raw_value(argument, values))
         case ChainProduct(_, left, right):
-            first, second = _value(left, values), _value(right, values)
+            first, second = raw_value(left, values), raw_value(right, values)
             product = np.multiply(first, second)
             if np.isnan(product).any():
                 return np.where((first == 0) | (second == 0), 0.0, product)
             return product
         case Binary(operator, left, right):
-            return _OPERATORS[operator](_value(left, values), _value(right, values), dtype=float)
+            return _OPERATORS[operator](
+                raw_value(left, values), raw_value(right, values), dtype=float
+            )

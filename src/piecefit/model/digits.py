@@ -1,7 +1,7 @@
 """Rounding a model for display, by no more than its predictions can bear.
 
-Sharp boundaries are never rounded here: moving one could move a row to another piece. Learners
-choose short values for them instead.
+A sharp boundary is rounded only where its two pieces meet. Elsewhere that could change a row's
+prediction, so learners choose short values instead.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ import numpy as np
 from piecefit.arrays import Floats
 from piecefit.model.conditions import Threshold
 from piecefit.model.functions import Factor, Formula, Function, Hinge, Indicator, Sum, Term, Value
+from piecefit.model.joins import Ranges, piece_ranges, rounded_joins
 from piecefit.model.pieces import Piece
 from piecefit.model.regions import Condition, HalfSpace, is_gradual
 from piecefit.model.rows import Rows
@@ -44,12 +45,19 @@ def rounded_pieces(model: Model, shared: tuple[Term, ...] = ()) -> tuple[list[Pi
     tolerance = _EQUATION_TOLERANCE * spread / n_added / (2 if shared else 1)
     functions = [*(_without(piece.function, shared) for piece in model.pieces), Sum(shared)]
     knots = _rounded_knots(functions, schema, tolerance)
-    *own, common = (_rounded(function, schema, tolerance, knots) for function in functions)
+    regions = [*(piece.region for piece in model.pieces), ()]
+    ranges = [*piece_ranges(model), {}]
+    *own, common = (
+        _rounded(function, schema, tolerance, knots, within)
+        for function, within in zip(functions, ranges, strict=True)
+    )
+    if model.combiner == "first" and not model.tree:
+        regions = rounded_joins(model, _BOUNDARY_TOLERANCE * spread)
     leverage = _leverage(model) if model.is_smooth else 0
     shift = min(_BOUNDARY_TOLERANCE * spread / leverage, _MOST_SHIFT) if leverage else _MOST_SHIFT
     pieces = []
-    for piece, function in zip(model.pieces, own, strict=True):
-        region = tuple(_rounded_condition(condition, schema, shift) for condition in piece.region)
+    for piece, function, region in zip(model.pieces, own, regions, strict=False):
+        region = tuple(_rounded_condition(condition, schema, shift) for condition in region)
         bounds = piece.bounds and (
             shortened(piece.bounds[0], tolerance),
             shortened(piece.bounds[1], tolerance),
@@ -59,12 +67,10 @@ def rounded_pieces(model: Model, shared: tuple[Term, ...] = ()) -> tuple[list[Pi
 
 
 def _without(function: Function, shared: tuple[Term, ...]) -> Function:
-    if isinstance(function, Formula):
-        return function
     terms = list(function.terms)
     for term in shared:
         terms.remove(term)
-    return Sum(tuple(terms))
+    return replace(function, terms=tuple(terms))
 
 
 def _leverage(model: Model) -> float:
@@ -143,10 +149,14 @@ def _rounded_knots(functions: Iterable[Function], schema: Schema, tolerance: flo
     return {(name, knot): shortened(knot, allowed) for (name, knot), allowed in slack.items()}
 
 
-def _rounded(function: Function, schema: Schema, tolerance: float, knots: Knots) -> Function:
-    if isinstance(function, Formula):
-        return _rounded_formula(function, schema, tolerance)
-    return Sum(_rounded_terms(function.terms, schema, tolerance, knots))
+def _rounded(
+    function: Function, schema: Schema, tolerance: float, knots: Knots, ranges: Ranges
+) -> Function:
+    if not isinstance(function, Formula):
+        return Sum(_rounded_terms(function.terms, schema, tolerance, knots))
+    tolerance /= 2 if function.terms else 1
+    formula = _rounded_formula(replace(function, terms=()), schema, tolerance, ranges)
+    return replace(formula, terms=_rounded_terms(function.terms, schema, tolerance, knots))
 
 
 def _rounded_terms(
@@ -174,15 +184,16 @@ def _reach(factor: Factor, schema: Schema) -> float:
     return max(abs(end - origin) for end in schema[factor.column].bounds or (math.inf,))
 
 
-def _rounded_formula(formula: Formula, schema: Schema, tolerance: float) -> Formula:
-    """Take the fewest digits that agree with the exact formula across the training range."""
+def _rounded_formula(formula: Formula, schema: Schema, tolerance: float, ranges: Ranges) -> Formula:
+    """Take the fewest digits that agree with the exact formula across its training range."""
     if not all(schema[name].bounds for name in formula.columns):
         return formula
     generator = np.random.default_rng(0)
     steps = np.linspace(0, 1, 257)
 
     def probe(name: str) -> Floats:
-        return np.interp(generator.permutation(steps), (0, 1), schema[name].bounds or ())
+        ends = ranges.get(name) or schema[name].bounds or ()
+        return np.interp(generator.permutation(steps), (0, 1), ends)
 
     rows = Rows(schema, len(steps), probe)
     values = formula.values(rows)

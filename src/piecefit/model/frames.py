@@ -16,6 +16,19 @@ from piecefit.model.names import match_names
 from piecefit.model.schema import Schema
 
 
+def as_table(values: Any) -> Any:
+    """Return a series or a flat array as a table of one column, and anything else unchanged."""
+    native = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(native, nw.Series):
+        is_named = isinstance(native.name, str) and native.name
+        return native.to_frame().to_native() if is_named else as_table(native.to_numpy())
+    if isinstance(values, np.ndarray):
+        return values[:, None] if values.ndim == 1 else values
+    if isinstance(values, list | tuple | range) and len(values) and not np.ndim(values[0]):
+        return [[value] for value in values]
+    return as_table(values.to_numpy()) if getattr(values, "ndim", 0) == 1 else values
+
+
 class Frame:
     """A user's table. Columns without names are called x0, x1 and so on."""
 

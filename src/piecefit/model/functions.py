@@ -124,10 +124,11 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Formula:
-    """Every name in `text` is one of the parameters or else a column."""
+    """Every name in `text` is one of the parameters or else a column. `terms` are added to it."""
 
     text: str
     parameters: tuple[Parameter, ...] = ()
+    terms: tuple[Term, ...] = ()
 
     @property
     def tree(self) -> Node:
@@ -135,23 +136,28 @@ class Formula:
 
     @property
     def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.named_columns + columns_of(self.terms)))
+
+    @property
+    def named_columns(self) -> tuple[str, ...]:
         parameters = {parameter.name for parameter in self.parameters}
         return tuple(name for name in names_in(self.tree) if name not in parameters)
 
     @property
     def n_parameters(self) -> int:
-        return len(self.parameters)
+        return len(self.parameters) + Sum(self.terms).n_parameters
 
     def values(self, rows: Rows) -> Floats:
-        known: dict[str, Floats | float] = {name: rows.filled(name) for name in self.columns}
+        known: dict[str, Floats | float] = {n: rows.filled(n) for n in self.named_columns}
         known.update((parameter.name, parameter.value) for parameter in self.parameters)
-        return evaluate(self.tree, known, len(rows))
+        return evaluate(self.tree, known, len(rows)) + add_terms(self.terms, rows)
 
     def check(self, schema: Schema) -> None:
         if len({parameter.name for parameter in self.parameters}) < len(self.parameters):
             raise ModelError(f"The formula {self.text!r} lists a parameter twice.")
-        for name in self.columns:
+        for name in self.named_columns:
             require_ordered(schema, name)
+        Sum(self.terms).check(schema)
 
 
 Function: TypeAlias = Sum | Formula

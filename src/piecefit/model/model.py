@@ -75,7 +75,7 @@ class Model:
     @cached_property
     def shared_terms(self) -> tuple[Term, ...]:
         """The terms that every piece has with the same coefficient, besides a constant."""
-        first, *others = (getattr(piece.function, "terms", ()) for piece in self.pieces)
+        first, *others = (piece.function.terms for piece in self.pieces)
         if not others or not (self.combiner == "first" or self.is_smooth):
             return ()
         everywhere = set(first).intersection(*others)

@@ -92,12 +92,15 @@ def function_words(function: Function, schema: Schema, *, exact: bool = False) -
     if values:
         values[0] = f"where {values[0]}"
         values[-1] = values[-1].removesuffix(",")
-    columns = function.columns
+    columns = function.named_columns
+    added = sum_words(function.terms, schema, exact=exact) if function.terms else []
+    if added:
+        added[0] = f"- {added[0][1:]}" if added[0].startswith("-") else f"+ {added[0]}"
 
     def spell(name: str) -> str:
         return _factor_text(Value(name), schema) if name in columns else spelling.name(name)
 
-    return [render(function.tree, spell), *values]
+    return [render(function.tree, spell), *added, *values]
 
 
 def sum_words(terms: Iterable[Term], schema: Schema, *, exact: bool = False) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.model.frames import Frame
+from piecefit.model.frames import Frame, as_table
 from piecefit.model.functions import Sum
 from piecefit.model.regions import Region, contains, membership
 from piecefit.model.rows import Rows, chunks, unclipped
@@ -76,7 +76,7 @@ def apply_rows(model: Model, rows: Rows) -> Ints | Bools:
 
 def encoded_chunks(model: Model, table: Any) -> Iterator[Rows]:
     """Yield a user's table as chunks of rows; an empty table is one empty chunk."""
-    frame = Frame(table)
+    frame = Frame(as_table(table) if len(model.schema.inputs) == 1 else table)
     inputs = frame.encode(model.schema, model.inputs)
     for chunk in chunks(frame.n_rows) if frame.n_rows else [slice(0, 0)]:
         part = {name: values[chunk] for name, values in inputs.items()}

@@ -37,9 +37,9 @@ def pieces_table(model: Model) -> pd.DataFrame:
 
 
 def _coefficients(function: Function, schema: Schema) -> dict[str, float]:
-    if isinstance(function, Formula):
-        return {f"parameter: {spelling.name(p.name)}": p.value for p in function.parameters}
     coefficients: dict[str, float] = defaultdict(float)
+    for parameter in function.parameters if isinstance(function, Formula) else ():
+        coefficients[f"parameter: {spelling.name(parameter.name)}"] = parameter.value
     for term in function.terms:
         label = phrases.product_text(term.factors, schema) or "1"
         coefficients[f"coef: {label}"] += term.coefficient

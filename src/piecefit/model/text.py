@@ -51,7 +51,8 @@ def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
     for number, piece in enumerate(pieces, start=1):
         words = phrases.function_words(piece.function, model.schema, exact=exact)
         if shared:
-            words = [_SHARED] if words == ["0"] else [*words, f"+ {_SHARED}"]
+            end = len(words) - len(getattr(piece.function, "parameters", ()))
+            words = [_SHARED] if words == ["0"] else [*words[:end], f"+ {_SHARED}", *words[end:]]
         lines += ["", f"Piece {number}{_statistics(piece, model)}"]
         lines += _piece_lines(piece, words, scores, model, width)
     if shared:

@@ -38,7 +38,7 @@ def filled_columns(model: Model) -> set[str]:
     names = {f.column for t in all_terms(model) for f in t.factors if not isinstance(f, Indicator)}
     for piece in model.pieces:
         if isinstance(piece.function, Formula):
-            names.update(piece.function.columns)
+            names.update(piece.function.named_columns)
     for condition in all_conditions(model):
         if isinstance(condition, Threshold) and condition.missing is None:
             names.add(condition.column)

@@ -1,17 +1,14 @@
 """The kinds of function that a regime can have."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import TypeAlias
 
-from piecefit.errors import FormulaError, suggest
+from piecefit.errors import FormulaError
 from piecefit.fitting.basis import Feature, linear_features, quadratic_features
+from piecefit.fitting.formula_checks import checked_formula
 from piecefit.fitting.training import TrainingSet
-from piecefit.formula.nodes import FUNCTIONS, names_in
-from piecefit.formula.parsing import parse, uses_pi
-from piecefit.formula.rendering import quote_name, render
-from piecefit.model.names import match_names
-from piecefit.model.schema import Schema
+from piecefit.formula.parsing import parse
 
 # The terms of a polynomial besides its constant, or the text of a formula.
 Family: TypeAlias = tuple[Feature, ...] | str
@@ -36,60 +33,8 @@ def check_function(function: str) -> None:
 def family(function: str, training: TrainingSet, names: Sequence[str]) -> Family:
     """Interpret one entry of the `functions` option. A polynomial uses the named columns."""
     if function not in POLYNOMIALS:
-        return _checked_formula(function, training.schema)
+        return checked_formula(function, training.schema, POLYNOMIALS)
     features = [] if function == "constant" else linear_features(training, names)
     if function.endswith("quadratic"):
         features += quadratic_features(training, names, full=function == "full-quadratic")
     return tuple(features)
-
-
-def _as_columns_are_spelled(text: str, columns: Sequence[str]) -> str:
-    tree = parse(text)
-    own = match_names(names_in(tree), columns)
-    if all(name == column for name, column in own.items()):
-        return text
-    return render(tree, lambda name: quote_name(own.get(name, name)))
-
-
-def _checked_formula(given: str, schema: Schema) -> str:
-    """Return a formula in the columns' own names. Refuse one that would be misread."""
-    columns = [column.name for column in schema.columns]
-    text = _as_columns_are_spelled(given, columns)
-    names = names_in(parse(text))
-    unused = {name.casefold(): name for name in columns if name not in names}
-    if uses_pi(given) and (rival := "pi" if "pi" in schema else unused.get("pi")):
-        raise FormulaError(
-            f"In the formula {given!r}, pi could be the column or the constant. Write `{rival}` "
-            "in backticks for the column, or 3.14159265359 for the constant."
-        )
-    if not set(names) & set(columns):
-        close = (unused[name.casefold()] for name in names if name.casefold() in unused)
-        raise FormulaError(
-            f"The function {given!r} is no polynomial's name, and as a formula it uses no column. "
-            + suggest(next(close, given), [*POLYNOMIALS, *columns])
-        )
-    for name in names:
-        if name in schema:
-            if schema[name].kind == "category":
-                raise FormulaError(f"The formula {given!r} uses the category {name!r} as a number.")
-        elif doubt := _doubt(name, unused, schema):
-            raise FormulaError(f"In the formula {given!r}, {name!r} {doubt}")
-    return text
-
-
-def _doubt(parameter: str, unused: Mapping[str, str], schema: Schema) -> str | None:
-    """Say why a name that would be fitted as a parameter was probably meant as something else."""
-    if parameter in FUNCTIONS:
-        return f"is a function, not a column. Write {parameter}(...)."
-    if parameter == schema.target.name:
-        return "is the target, which cannot predict itself."
-    # Short names are alike by chance: a parameter b beside a column B, or b1 beside b12.
-    likeness = 0.8 if len(parameter) > 4 else 1.0
-    if len(parameter) > 1 and (
-        close := get_close_matches(parameter.casefold(), unused, 1, likeness)
-    ):
-        return (
-            f"is no column. Did you mean {unused[close[0]]!r}? "
-            "If it is a parameter, give it another name."
-        )
-    return None

@@ -1,0 +1,1 @@
+"""Breakpoints in one variable, with any function for each piece."""

@@ -1,0 +1,260 @@
+"""Curves as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from piecefit.errors import DataError, OptionError
+from piecefit.fitting import options
+from piecefit.fitting.estimator import Estimator
+from piecefit.fitting.training import TrainingSet, measurement_errors
+from piecefit.learners.curve import estimates, summary
+from piecefit.learners.curve.fitted import Curve
+from piecefit.learners.curve.groups import USUAL_LEVEL, fit_groups, grouped_model, prepared
+from piecefit.learners.curve.planning import plans
+from piecefit.learners.curve.roles import Roles
+from piecefit.learners.curve.settings import Settings
+from piecefit.model.frames import Frame, as_table
+from piecefit.model.model import Model
+from piecefit.model.rows import Rows
+
+
+class CurveRegressor(Estimator):
+    """A curve in one variable, made of pieces that meet or jump at breaks.
+
+    X is the values of x, or a table. A table's other columns are linear covariates. Places are in
+    the units of x, and may be dates. An option that lists pieces or breaks sets their number.
+
+    Parameters
+    ----------
+    n_breaks : int, optional
+        By default it is chosen from the data, and may be zero.
+    pieces : str or list of str
+        The function of every piece, or of each: "constant", "linear", "quadratic", "cubic",
+        "polynomial-4" and so on, "exponential", "decay", "power", "logistic", or a formula such as
+        "a*(x - e)**b". Or a whole shape: "3p-heating", "3p-cooling", "4p", "5p", or "ashrae" to
+        choose among them.
+    continuous : bool or list of bool
+        Whether pieces meet at their breaks, or jump.
+    min_points : int, optional
+        The fewest distinct x in a piece. A point on a continuous break counts for both sides. By
+        default one more than the piece's parameters.
+    min_width : float, optional
+        The least width of a piece: in days for dates, and in log(x) with `log_x`.
+    max_breaks : int
+        The most breaks to try when their number is chosen.
+    breaks_at : list, optional
+        For each break its place, a range (low, high), or None.
+    slopes : str or list of str, optional
+        For each piece "positive", "negative" or "any". Either sign allows zero.
+    shape : str or list of str, optional
+        "increasing" or "decreasing", "convex" or "concave", within the range of the data.
+    through : list of (x, y), optional
+        Points that the curve passes through, with any covariates at zero.
+    start, fixed, bounds : dict, optional
+        A value, or a (low, high), by parameter: "b" in every piece, or "2.b" in the second.
+    transitions : {"sharp", "smooth"}
+        With "smooth", pieces blend across a sigmoid at each break.
+    width : float or list, optional
+        The sigmoids' width, measured like `min_width`. By default it is fitted.
+    loss : {"squared", "huber"}
+        Huber's loss lets outliers count for less.
+    x, by : str or int, optional
+        The column of x, by default the first; and a column of groups, each with its own curve.
+    log_x, log_target : bool
+        Fit against log(x), or fit the target's logarithm. Breaks and predictions keep their units.
+    extrapolation : {"linear", "clip"}
+        Whether the outer pieces go on beyond the data, or inputs are held within their range.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted model. With `by` it predicts each row from its group's curve.
+    breakpoints_ : array
+        The breaks from left to right.
+    sse_ : float
+        The weighted squared error, of the logarithm with `log_target`.
+    is_optimal_ : bool
+        Whether the search proved that no such curve with as many breaks has a lower error.
+    selection_ : pandas.DataFrame
+        The fits that were compared.
+    autocorrelation_ : float
+        The correlation of neighbouring residuals that intervals allow for; 0 if there is none.
+    groups_, failures_ : dict
+        With `by`: each group's fitted CurveRegressor, and each failed group's message.
+    """
+
+    def __init__(
+        self,
+        n_breaks: int | None = None,
+        *,
+        pieces: str | Sequence[str] = "linear",
+        continuous: bool | Sequence[bool] = True,
+        min_points: int | None = None,
+        min_width: float | None = None,
+        max_breaks: int = 10,
+        breaks_at: Sequence[Any] | None = None,
+        slopes: str | Sequence[str | None] | None = None,
+        shape: str | Sequence[str] | None = None,
+        through: Sequence[tuple[Any, float]] | None = None,
+        start: Mapping[str, float] | None = None,
+        fixed: Mapping[str, float] | None = None,
+        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+        transitions: str = "sharp",
+        width: float | Sequence[float | None] | None = None,
+        loss: str = "squared",
+        x: str | int | None = None,
+        by: str | int | None = None,
+        log_x: bool = False,
+        log_target: bool = False,
+        extrapolation: str = "linear",
+    ) -> None:
+        self.n_breaks = n_breaks
+        self.pieces = pieces
+        self.continuous = continuous
+        self.min_points = min_points
+        self.min_width = min_width
+        self.max_breaks = max_breaks
+        self.breaks_at = breaks_at
+        self.slopes = slopes
+        self.shape = shape
+        self.through = through
+        self.start = start
+        self.fixed = fixed
+        self.bounds = bounds
+        self.transitions = transitions
+        self.width = width
+        self.loss = loss
+        self.x = x
+        self.by = by
+        self.log_x = log_x
+        self.log_target = log_target
+        self.extrapolation = extrapolation
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, sigma: Any = None) -> Self:
+        """Fit the curve. A weight counts copies of its row, and `sigma` is its measurement error.
+
+        Only the ratios of the errors matter, since the noise is estimated from the residuals.
+        """
+        by = [] if self.by is None else [options.column("by", self.by)]
+        # Groups take logarithms one by one, so that a bad value fails only its own.
+        reading = {"log_target": bool(self.log_target) and not by, "categorical": by}
+        return self._fit(as_table(X), y, sample_weight, sigma=sigma, **reading)
+
+    def _learner(self) -> Callable[[TrainingSet], Model]:
+        return partial(self._learn, Settings.of(self.get_params()))
+
+    def _learn(self, settings: Settings, training: TrainingSet) -> Model:
+        roles = Roles.of(training, settings)
+        candidates = plans(settings, roles)
+        for stale in {"groups_", "failures_", "_own"} & set(vars(self)):
+            delattr(self, stale)
+        if roles.by is None:
+            own, points, raw_x = prepared(roles, training)
+            self._own = Curve(own, candidates, points, raw_x, settings.huber)
+            model, notes = self._own.model, summary.warnings_of(self._own)
+        else:
+            curves, self.failures_ = fit_groups(roles, candidates, training, settings.huber)
+            self.groups_ = {level: self._of_group(curve) for level, curve in curves.items()}
+            model, notes = (
+                grouped_model(roles, curves),
+                summary.group_warnings(curves, self.failures_),
+            )
+        for note in (*summary.rows_left_out(roles, training), *notes):
+            warnings.warn(note, stacklevel=4)
+        return model
+
+    def _of_group(self, curve: Curve) -> CurveRegressor:
+        member: CurveRegressor = clone(self)
+        member._own, member.model_ = curve, curve.model
+        return member
+
+    @property
+    def _curve(self) -> Curve:
+        check_is_fitted(self)
+        if not hasattr(self, "_own"):
+            raise AttributeError("Each group has its own curve. Ask one in `groups_`.")
+        return self._own
+
+    @property
+    def breakpoints_(self) -> NDArray[Any]:
+        return self._as_x(self._curve.breaks.copy())
+
+    @property
+    def sse_(self) -> float:
+        return self._curve.chosen.error * self._curve.points.scale
+
+    @property
+    def is_optimal_(self) -> bool:
+        return self._curve.chosen.is_optimal
+
+    @property
+    def autocorrelation_(self) -> float:
+        return self._curve.autocorrelation
+
+    @property
+    def selection_(self) -> pd.DataFrame:
+        return self._by_group(estimates.selection_table)
+
+    def breakpoint_intervals(self, level: float = USUAL_LEVEL) -> NDArray[Any]:
+        """Return a row of low and high for each break, from its profile likelihood."""
+        return self._as_x(self._curve.intervals(_level(level)))
+
+    def parameters(self, level: float = USUAL_LEVEL) -> pd.DataFrame:
+        """Return a row for each parameter, break, jump and change of slope, and with `by` group.
+
+        Where a standard error is NaN, `note` says why. Dates are in days since 1970.
+        """
+        return self._by_group(partial(estimates.parameter_table, level=_level(level)))
+
+    def break_test(self) -> float:
+        """Return the p-value of the hypothesis that there is no break."""
+        return self._curve.p_value
+
+    def bands(self, X: Any, level: float = USUAL_LEVEL, sigma: Any = None) -> pd.DataFrame:
+        """Return predictions, with pointwise limits for the true curve and for a new row.
+
+        `sigma` is the new rows' measurement error; by default that of a typical training row.
+        """
+        curve, schema = self._curve, self.model_.schema
+        frame = Frame(as_table(X) if len(schema.inputs) == 1 else X)
+        if not frame.n_rows:
+            raise DataError("X has no rows.")
+        rows = Rows.of(schema, frame.n_rows, frame.encode(schema, curve.roles.needed))
+        errors = None if sigma is None else measurement_errors(sigma, np.ones(len(rows), bool))
+        return estimates.band_table(curve, rows, _level(level), errors)
+
+    def summary(self, level: float = USUAL_LEVEL) -> str:
+        """Return the model, its estimates and its checks as text; with `by`, a row per group."""
+        check_is_fitted(self)
+        if hasattr(self, "_own"):
+            return summary.of_curve(self._own, _level(level))
+        curves = {group: member._own for group, member in self.groups_.items()}
+        return summary.of_groups(curves, self.failures_, _level(level))
+
+    def _by_group(self, table: Callable[[Curve], pd.DataFrame]) -> pd.DataFrame:
+        check_is_fitted(self)
+        if hasattr(self, "_own"):
+            return table(self._own)
+        tables = {group: table(member._own) for group, member in self.groups_.items()}
+        return pd.concat(tables, names=["group"]).reset_index("group").reset_index(drop=True)
+
+    def _as_x(self, places: NDArray[Any]) -> NDArray[Any]:
+        if self._curve.roles.x.kind != "date":
+            return places
+        return np.round(places * 86_400e6).astype("datetime64[us]")
+
+
+def _level(level: Any) -> float:
+    if options.number("level", level, 0, 1) in (0, 1):
+        raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)

@@ -1,0 +1,133 @@
+"""The search for breaks between straight and flat pieces."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from piecefit.arrays import Bools, Floats
+from piecefit.learners.curve import kernels
+from piecefit.learners.curve.kernels import Room
+
+# The most distinct x for which a search that takes their square is exhaustive.
+EXACT_POINTS = 5000
+# How many places are tried: on the first grid, for one break, and for each break of a pair.
+_GRID, _SINGLES, _PAIRS = 160, 400, 100
+_N_STARTS, _N_RELOCATED = 8, 4
+
+
+class Placement(NamedTuple):
+    error: float
+    breaks: Floats
+
+
+class Lines:
+    """Distinct points with their mean y, and for each piece whether it is flat."""
+
+    def __init__(self, room: Room, y: Floats, weights: Floats, flat: Bools) -> None:
+        self.room, self.flat = room, flat
+        self.tree = kernels.moment_tree(room.x, y - np.average(y, weights=weights), weights)
+        self.n_breaks = len(room.joined)
+
+    @property
+    def is_exhaustive(self) -> bool:
+        is_small = len(self.room.x) <= EXACT_POINTS and not self.room.least_width
+        return self.n_breaks <= 1 or (self.n_breaks == 2 and is_small)
+
+    def placements(self) -> list[Placement]:
+        """Return some local optima, the best first."""
+        start = kernels.pushed(self.room, np.full(self.n_breaks, -np.inf))
+        if self.is_exhaustive:
+            k = self.n_breaks
+            best = self._replaced(start, 0, k, k, len(self.room.x)).breaks if k else start
+            return [self.polished(best)]
+        found = _best_first([self.polished(breaks) for breaks in (*self._starts(), start)])
+        found[:2] = map(self._improved, found[:2])
+        found = _best_first(found)
+        return [self.polished(found[0].breaks, most=len(self.room.x)), *found[1:]]
+
+    def error(self, breaks: Floats) -> float:
+        return kernels.total_error(self.room, self.tree, self.flat, breaks)
+
+    def polished(self, breaks: Floats, room: Room | None = None, most: int = _SINGLES) -> Placement:
+        room = room or self.room
+        start = kernels.pushed(room, breaks)
+        return Placement(*kernels.polished(room, self.tree, self.flat, start, most))
+
+    def _replaced(self, breaks: Floats, j: int, old: int, new: int, most: int) -> Placement:
+        found = kernels.replaced(self.room, self.tree, self.flat, breaks, j, old, new, most)
+        return Placement(*found)
+
+    def _starts(self) -> Iterator[Floats]:
+        """Yield the best paths over a grid, each through another dip in some break's error."""
+        room, k = self.room, self.n_breaks
+        limits = np.append(room.low, room.high)
+        inner = room.x[np.linspace(0, len(room.x) - 1, _GRID).round().astype(np.intp)]
+        places = np.union1d(inner, limits[(limits > room.x[0]) & (limits < room.x[-1])])
+        messages, parents = np.zeros((k, len(places), 6)), {}
+        reachable = np.ones((k, len(places)), dtype=bool)
+        for backward in (True, False, True):
+            found = kernels.grid_pass(room, self.tree, self.flat, places, messages, backward)
+            messages, parents[backward], scores = found
+            reachable &= np.isfinite(scores)
+        scores = np.where(reachable, scores, np.inf)
+        padded = np.pad(scores, ((0, 0), (1, 1)), constant_values=np.inf)
+        dips = np.argwhere((scores < padded[:, :-2]) & (scores <= padded[:, 2:]))
+        seen = set()
+        for j, node in dips[np.argsort(scores[tuple(dips.T)], kind="stable")].tolist():
+            path = [node] * k
+            for i in range(j, 0, -1):
+                path[i - 1] = parents[False][i, path[i]]
+            for i in range(j, k - 1):
+                path[i + 1] = parents[True][i, path[i]]
+            if tuple(path) not in seen:
+                seen.add(tuple(path))
+                yield places[path]
+            if len(seen) == _N_STARTS + k:
+                return
+
+    def _improved(self, best: Placement) -> Placement:
+        while True:
+            for breaks in self._moves(best.breaks):
+                if (trial := self.polished(breaks)).error < best.error * (1 - 1e-9) - 1e-14:
+                    best = trial
+                    break
+            else:
+                return best
+
+    def _moves(self, breaks: Floats) -> Iterator[Floats]:
+        """Place neighbours anew as a pair. If pieces are alike, move one or two anywhere too."""
+        moves = [self._replaced(breaks, j, 2, 2, _PAIRS) for j in range(self.n_breaks - 1)]
+        yield from (move.breaks for move in _best_first(moves))
+        if not self._is_uniform:
+            return
+        for count, most in ((1, _SINGLES), (2, _PAIRS)):
+            moves = [
+                self._replaced(fewer, j, 0, count, most)
+                for fewer in self._thinned(breaks, count)
+                for j in range(len(fewer) + 1)
+            ]
+            yield from (move.breaks for move in _best_first(moves)[: _N_RELOCATED * count])
+
+    def _thinned(self, breaks: Floats, count: int) -> list[Floats]:
+        """Return the best few ways to do with one or two breaks fewer."""
+        found = [Placement(0.0, breaks)]
+        for _ in range(count):
+            fewer = (np.delete(p.breaks, j) for p in found for j in range(len(p.breaks)))
+            found = _best_first([self.polished(own, most=_PAIRS) for own in fewer])[:3]
+        return [placement.breaks for placement in found]
+
+    @property
+    def _is_uniform(self) -> bool:
+        room = self.room
+        kinds = self.flat, room.joined, room.least_points, room.low, room.high
+        return all((kind == kind[0]).all() for kind in kinds)
+
+
+def _best_first(placements: list[Placement]) -> list[Placement]:
+    """Sort them, and keep the first of any whose errors differ only by rounding."""
+    distinct: dict[str, Placement] = {}
+    for placement in placements:
+        if placement.error < np.inf:
+            distinct.setdefault(f"{placement.error + 1e-5:.9e}", placement)
+    return sorted(distinct.values(), key=lambda placement: placement.error)
