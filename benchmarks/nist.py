@@ -28,7 +28,7 @@ class Problem:
     @classmethod
     def read(cls, path: Path) -> "Problem":
         text = path.read_text()
-        (model,) = re.findall(r"(y|log\[y\]) += (.*?)\+ +e\s", text, re.DOTALL)
+        (model,) = re.findall(r"(?m)^ +(y|log\[y\]) += (.*?)\+ +e\s", text, re.DOTALL)
         formula = " ".join(model[1].split()).translate(str.maketrans("[]", "()"))
         rows = {name: rest.split() for name, rest in re.findall(r"(?m)^ +(b\d+) *=(.*)", text)}
         values = pd.DataFrame(rows, index=[1, 2, "certified", "error"]).T.astype(float)
@@ -43,11 +43,10 @@ class Problem:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)
             table = curve.fit(self.X, self.y).parameters().set_index("name")
-        # NIST's standard errors take the residuals to be independent.
-        errors = table["std_error"] * np.sqrt(
-            (1 - curve.autocorrelation_) / (1 + curve.autocorrelation_)
+        pairs = (
+            (table["estimate"], self.values["certified"]),
+            (table["std_error"], self.values["error"]),
         )
-        pairs = (table["estimate"], self.values["certified"]), (errors, self.values["error"])
         misses = [(found / true - 1).abs().fillna(1).max() for found, true in pairs]
         return -np.log10(misses[0] + 1e-11), -np.log10(misses[1] + 1e-11)
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         M5RulesRegressor,
     )
     from piecefit.model.model import Model, load
+    from piecefit.report.plots import plot_curve
     from piecefit.tables.reading import read_table
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "SeCoRegressor",
     "datasets",
     "load",
+    "plot_curve",
     "read_table",
 ]
 
@@ -45,6 +47,7 @@ _HOMES = {
     "PiecewiseRegressor": "learners.piecewise.estimator",
     "SeCoRegressor": "learners.seco.estimator",
     "load": "model.model",
+    "plot_curve": "report.plots",
     "read_table": "tables.reading",
 }
 

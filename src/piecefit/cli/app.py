@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 import piecefit
-from piecefit.cli import terminal
-from piecefit.cli.flags import option, with_estimator_flags
+from piecefit.cli import curve_flags, terminal
+from piecefit.cli.flags import FIT_FLAGS, option, with_flags
 from piecefit.cli.methods import DEFAULT_METHOD, METHODS
 from piecefit.errors import PiecefitError
 
@@ -45,7 +45,7 @@ def _print_version(wanted: bool) -> None:
 
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV or ARFF file, gzipped or not.")]
-SavedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A model saved by fit -o.")]
+SavedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A model saved with -o.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
@@ -70,7 +70,7 @@ def demo() -> None:
 
 
 @app.command()
-@with_estimator_flags
+@with_flags(FIT_FLAGS)
 def fit(
     data: Data,
     target: Annotated[
@@ -110,6 +110,35 @@ def fit(
         path,
     )
     run(request, flags)
+
+
+@app.command()
+@with_flags(curve_flags.FLAGS)
+def curve(
+    data: Data,
+    x: Annotated[str | None, option("COL", "The column along the curve.", "--x", "-x")] = None,
+    y: Annotated[str | None, option("COL", "The column to predict.", "--y", "-y")] = None,
+    by: Annotated[str | None, option("COL", "Fit a curve to each group.", "--by")] = None,
+    covariate: Annotated[
+        list[str] | None, option("COL", "A column with a linear effect. Repeatable.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, option("COL", "Read a covariate as a category. Repeatable.")
+    ] = None,
+    weights: Annotated[str | None, option("COL", "A column that counts each row.")] = None,
+    sigma: Annotated[str | None, option("COL", "A column of measurement errors.")] = None,
+    level: Annotated[float, option("P", "The level of intervals. Default: 0.95.")] = 0.95,
+    output: Annotated[Path | None, option("FILE", "Save the model.", "-o", "--output")] = None,
+    table: Annotated[Path | None, option("FILE", "Save the estimates as CSV.")] = None,
+    plot: Annotated[Path | None, option("FILE", "Save a plot as PNG, SVG or PDF.")] = None,
+    as_json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """Find the breaks in a curve of one variable, with their intervals."""
+    from piecefit.cli.curve import Request, run
+
+    columns = x, y, by, covariate or [], categorical or [], weights, sigma
+    run(Request(data, *columns, level, output, table, plot, as_json), flags)
 
 
 @app.command()

@@ -2,12 +2,16 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, TypeAlias
 
 import typer
 
 # For each parameter: its type, the word that stands for its value, and its help.
-_FLAGS: dict[str, tuple[Any, str, str]] = {
+FlagTable: TypeAlias = dict[str, tuple[Any, str, str]]
+Command: TypeAlias = Callable[..., None]
+
+FIT_FLAGS: FlagTable = {
     "log_target": (bool, "", "Fit the target's logarithm; predict in its own units."),
     "extrapolation": (str, "HOW", "Outside the training range: clip or linear."),
     "random_state": (int, "N", "Seed of the learner's random draws."),
@@ -81,10 +85,14 @@ def option(metavar: str, help_text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar or None, help=help_text, show_default=False)
 
 
-def with_estimator_flags(command: Callable[..., None]) -> Callable[..., None]:
+def with_flags(flags: FlagTable) -> Callable[[Command], Command]:
+    return partial(_with_flags, flags)
+
+
+def _with_flags(flags: FlagTable, command: Command) -> Command:
     """Show typer one parameter for each flag, in place of the command's `**flags`."""
     *own, _ = inspect.signature(command).parameters.values()
-    for name, (kind, metavar, help_text) in _FLAGS.items():
+    for name, (kind, metavar, help_text) in flags.items():
         spelled = flag_of(name) + (f"/{flag_of('no_' + name)}" if name in _ON_BY_DEFAULT else "")
         annotation: Any = Annotated[kind | None, option(metavar, help_text, spelled)]
         keyword = inspect.Parameter.KEYWORD_ONLY

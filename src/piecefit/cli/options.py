@@ -1,7 +1,7 @@
 """Checking an estimator's options before any work, and naming them in errors as flags."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -40,14 +40,18 @@ def check_left_out(estimator: Any, flag: str, columns: Collection[str]) -> None:
 
 
 @contextmanager
-def spelled_as_flags(parameters: Collection[str]) -> Iterator[None]:
+def spelled_as_flags(
+    parameters: Collection[str], renamed: Mapping[str, str] | None = None
+) -> Iterator[None]:
     """Reword an estimator's refusal, so that `solver='em'` reads --solver em."""
 
     def spell(mention: re.Match[str]) -> str:
         name = mention["opening"] or mention["name"]
         if name not in parameters:
             return mention[0]
-        return flag_of(name) + (f" {mention['value']}" if mention["value"] else "")
+        return flag_of((renamed or {}).get(name, name)) + (
+            f" {mention['value']}" if mention["value"] else ""
+        )
 
     try:
         yield

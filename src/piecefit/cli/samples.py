@@ -1,7 +1,7 @@
 """A file's columns sorted into inputs, target and weights, and an account of what was read."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,30 @@ class Sample:
         return {"rows_used": len(self.y), "rows_dropped": dropped}
 
 
+def require_columns(path: Path, source: Source) -> None:
+    if len(source.names) == 1:
+        raise DataError(
+            f"{path} has only one column, {source.names[0]!r}. Cells must be separated by "
+            "commas, semicolons, tabs or bars."
+        )
+
+
+def claimed_columns(
+    source: Source, by_flag: Mapping[str, Sequence[str | None]]
+) -> dict[str, list[str]]:
+    """Return the file's own names for each flag's columns. No column may have two flags."""
+    found = {
+        flag: list(dict.fromkeys(find_names(source, [n])[n] for n in names if n is not None))
+        for flag, names in by_flag.items()
+    }
+    claimed: dict[str, str] = {}
+    for flag, names in found.items():
+        for name in names:
+            if claimed.setdefault(name, flag) != flag:
+                raise OptionError(f"Column {name!r} is named by both {claimed[name]} and {flag}.")
+    return found
+
+
 def read_training(
     path: Path,
     target: str | None,
@@ -51,27 +75,18 @@ def read_training(
     categorical: Sequence[str],
 ) -> Sample:
     source = open_table(path)
-    if len(source.names) == 1:
-        raise DataError(
-            f"{path} has only one column, {source.names[0]!r}. Cells must be separated by "
-            "commas, semicolons, tabs or bars."
-        )
-
-    def found(name: str) -> str:
-        return find_names(source, [name])[name]
-
-    target, weights = (None if name is None else found(name) for name in (target, weights))
-    drop, categorical = list(map(found, drop)), list(map(found, categorical))
-    roles: dict[str, Sequence[str | None]] = {
-        "--target": [target],
-        "--weights": [weights],
-        "--drop": drop,
-    }
-    claimed: dict[str, str] = {}
-    for flag, names in (roles | {"--categorical": categorical}).items():
-        for name in names:
-            if name is not None and claimed.setdefault(name, flag) != flag:
-                raise OptionError(f"Column {name!r} is named by both {claimed[name]} and {flag}.")
+    require_columns(path, source)
+    named = claimed_columns(
+        source,
+        {
+            "--target": [target],
+            "--weights": [weights],
+            "--drop": drop,
+            "--categorical": categorical,
+        },
+    )
+    target, weights = (next(iter(named[flag]), None) for flag in ("--target", "--weights"))
+    drop, categorical = named["--drop"], named["--categorical"]
     inputs = [name for name in source.names if name not in (target, weights, *drop)]
     if target is None and inputs:
         target = inputs.pop()
@@ -82,7 +97,7 @@ def read_training(
             f"The last column, {target!r}, is the target and cannot be a category. "
             "Choose another with --target."
         )
-    return _usable_rows(source, typed_frame(source, inputs, categorical), target, weights)
+    return usable_rows(source, typed_frame(source, inputs, categorical), target, weights)
 
 
 def read_test(path: Path, training: Sample, weights: str | None) -> Sample:
@@ -96,17 +111,19 @@ def read_test(path: Path, training: Sample, weights: str | None) -> Sample:
             cells.encode(Column(name, kind))  # A bad cell is better found before the fit.
             columns[name] = cells.values
         weights = in_file[weights] if weights else None
-        return _usable_rows(source, pd.DataFrame(columns), in_file[target], weights)
+        return usable_rows(source, pd.DataFrame(columns), in_file[target], weights)
     except DataError as error:
         raise DataError(f"Cannot test on {path}. {error}") from None
 
 
-def _usable_rows(source: Source, X: pd.DataFrame, target: str, weights: str | None) -> Sample:
+def usable_rows(
+    source: Source, X: pd.DataFrame, target: str, weights: str | None, flag: str = "--target"
+) -> Sample:
     try:
         y = source.cells(target).numbers()
     except DataError as error:
         raise DataError(
-            f"{error} The target must hold plain numbers such as 1234.5; --target chooses it."
+            f"{error} The target must hold plain numbers such as 1234.5; {flag} chooses it."
         ) from None
     counts = np.ones(len(y)) if weights is None else source.cells(weights).numbers()
     known = ~np.isnan(y)

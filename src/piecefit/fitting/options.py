@@ -51,6 +51,12 @@ def number(name: str, value: Any, least: float, most: float) -> float:
     return float(value)
 
 
+def level(value: Any) -> float:
+    if not _is_number(value) or not 0 < value < 1:
+        raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {value!r}.")
+    return float(value)
+
+
 def numbers(name: str, value: Any) -> tuple[float, ...]:
     items = np.atleast_1d(np.asarray(value, dtype=object)).tolist()
     if not items or not all(_is_number(v) and abs(v) < np.inf for v in items):

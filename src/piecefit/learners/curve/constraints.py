@@ -17,7 +17,7 @@ def constraints(equations: Equations, values: Floats, wanted: Bools) -> tuple[Fl
     """Return the rows that must be zero, and those that must not be negative, in y's units."""
     plan, width = equations.plan, equations.layout.size + 1
     zeros, positives = [np.empty((0, width))], [np.empty((0, width))]
-    if plan.n_breaks and (any(plan.joined) or plan.trend):
+    if any(plan.joined) or plan.trend:
         for joined, step in zip(plan.joined, steps(equations, values, wanted, 0), strict=True):
             if joined:
                 zeros.append(step[None])
@@ -35,6 +35,8 @@ def constraints(equations: Equations, values: Floats, wanted: Bools) -> tuple[Fl
 
 def steps(equations: Equations, values: Floats, wanted: Bools, order: int) -> Floats:
     """Return for each break by how much the curve, or its slope, changes there."""
+    if not equations.plan.n_breaks:
+        return np.empty((0, len(values) + 1))
     pieces = range(len(equations.plan.forms))
     ends = np.array([equations.along(j, ENDS, order, values, wanted) for j in pieces])
     return ends[1:, 0] - ends[:-1, 1]
@@ -46,7 +48,7 @@ def _shape(equations: Equations, values: Floats, wanted: Bools) -> Iterator[Floa
         for order, sign in ((1, plan.signs[j] or plan.trend), (2, plan.bend)):
             if sign and len(shares := _probes(form, order)):
                 yield sign * span**order * equations.along(j, shares, order, values, wanted)
-    if plan.bend and plan.n_breaks:
+    if plan.bend:
         yield plan.bend * span * steps(equations, values, wanted, 1)
 
 

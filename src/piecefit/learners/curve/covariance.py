@@ -12,14 +12,16 @@ _UNDETERMINED = 1e-6
 
 
 class Covariance:
-    """`variance` is that of a row whose weight in `Points.weights` is one."""
+    """`variance` is that of a row whose weight in `Points.weights` is one.
+
+    Residuals are taken to be independent, as other programs take them.
+    """
 
     def __init__(self, candidate: Candidate) -> None:
         descent, fit = candidate.squares
         layout = descent.layout
         self.wanted = layout.free
         self.variance = fit.error / candidate.freedom if candidate.freedom >= 1 else np.nan
-        self._inflation = candidate.inflation
         low, high = layout.low.copy(), layout.high.copy()
         problem = descent.linearised(fit.values, self.wanted, low, high)
         assert problem is not None
@@ -37,7 +39,7 @@ class Covariance:
         scaled = gradients[:, : len(self.wanted)][:, self.wanted] / self._sizes
         lengths = np.linalg.norm(scaled, axis=1)
         errors = np.linalg.norm(scaled @ self._factor, axis=1)
-        errors *= np.sqrt(self.variance * self._inflation)
+        errors *= np.sqrt(self.variance)
         errors[np.linalg.norm(scaled @ self._unseen, axis=1) > _UNDETERMINED * lengths] = np.nan
         errors[np.linalg.norm(scaled @ self._movable, axis=1) <= 1e-10 * lengths] = 0.0
         return errors

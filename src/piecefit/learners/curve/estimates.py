@@ -12,6 +12,7 @@ from piecefit.learners.curve.constraints import steps
 from piecefit.learners.curve.finishing import tidied
 from piecefit.learners.curve.fitted import Curve, numerical
 from piecefit.learners.curve.kernels import pushed
+from piecefit.learners.curve.points import Inputs
 from piecefit.model import phrases, spelling
 from piecefit.model.rows import Rows
 
@@ -33,6 +34,7 @@ def parameter_table(curve: Curve, level: float) -> pd.DataFrame:
     quantities = list(_quantities(curve))
     matrix = np.array([quantity.row for quantity in quantities]).reshape(len(quantities), -1)
     errors, reach = curve.covariance.errors(matrix), _quantile(curve, level)
+    reach *= np.sqrt(curve.chosen.inflation)
     rows, j = [], 0
     for quantity, error in zip(quantities, errors.tolist(), strict=True):
         value, fault = float(quantity.row[-1]), _fault(quantity, error, curve)
@@ -121,20 +123,26 @@ def selection_table(curve: Curve) -> pd.DataFrame:
 
 
 @numerical
+def limits_at(curve: Curve, inputs: Inputs, level: float) -> tuple[Floats, Floats]:
+    """Return the fit, and how far from it the true curve may lie."""
+    descent = curve.chosen.descent
+    matrix = descent.equations.dense(curve.chosen.fit.values, inputs, descent.layout.free)
+    errors = curve.covariance.errors(np.nan_to_num(matrix)) * np.sqrt(curve.chosen.inflation)
+    return matrix[:, -1], _quantile(curve, level) * errors
+
+
+@numerical
 def band_table(curve: Curve, rows: Rows, level: float, sigma: Floats | None) -> pd.DataFrame:
     """`sigma` is each new row's measurement error, or None for that of a typical training row."""
     (inputs, order), points = curve.roles.inputs(rows), curve.points
-    descent, is_log = curve.chosen.descent, curve.roles.schema.target.log
-    matrix = np.empty((len(order), descent.layout.size + 1))
-    matrix[order] = descent.equations.dense(curve.chosen.fit.values, inputs, descent.layout.free)
-    fit, errors = matrix[:, -1], curve.covariance.errors(np.nan_to_num(matrix))
+    is_log = curve.roles.schema.target.log
+    fit, of_curve = np.array(limits_at(curve, inputs, level))[:, np.argsort(order)]
     weights: Floats | float = float(np.median(points.weights / points.counts))
     if sigma is not None:
         weights = (np.exp(fit) / sigma if is_log else 1 / sigma) ** 2 / points.scale
     # Huber's pseudo-observations give the fit's uncertainty, but new rows have outliers too.
     noise = curve.chosen.error / curve.chosen.freedom if curve.chosen.freedom >= 1 else np.nan
-    of_curve = _quantile(curve, level) * errors
-    of_row = _quantile(curve, level) * np.sqrt(errors**2 + noise / weights)
+    of_row = np.hypot(of_curve, _quantile(curve, level) * np.sqrt(noise / weights))
     table = pd.DataFrame(
         {
             "prediction": fit,

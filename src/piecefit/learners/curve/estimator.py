@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from piecefit.errors import DataError, OptionError
+from piecefit.errors import DataError
 from piecefit.fitting import options
 from piecefit.fitting.estimator import Estimator
 from piecefit.fitting.training import TrainingSet, measurement_errors
@@ -23,6 +23,7 @@ from piecefit.learners.curve.groups import USUAL_LEVEL, fit_groups, grouped_mode
 from piecefit.learners.curve.planning import plans
 from piecefit.learners.curve.roles import Roles
 from piecefit.learners.curve.settings import Settings
+from piecefit.learners.curve.view import view_of
 from piecefit.model.frames import Frame, as_table
 from piecefit.model.model import Model
 from piecefit.model.rows import Rows
@@ -187,7 +188,7 @@ class CurveRegressor(Estimator):
 
     @property
     def breakpoints_(self) -> NDArray[Any]:
-        return self._as_x(self._curve.breaks.copy())
+        return self._curve.roles.as_x(self._curve.breaks.copy())
 
     @property
     def sse_(self) -> float:
@@ -207,14 +208,15 @@ class CurveRegressor(Estimator):
 
     def breakpoint_intervals(self, level: float = USUAL_LEVEL) -> NDArray[Any]:
         """Return a row of low and high for each break, from its profile likelihood."""
-        return self._as_x(self._curve.intervals(_level(level)))
+        return self._curve.roles.as_x(self._curve.intervals(options.level(level)))
 
     def parameters(self, level: float = USUAL_LEVEL) -> pd.DataFrame:
         """Return a row for each parameter, break, jump and change of slope, and with `by` group.
 
-        Where a standard error is NaN, `note` says why. Dates are in days since 1970.
+        Intervals allow for autocorrelation, and standard errors do not. Where one is NaN, `note`
+        says why. Dates are in days since 1970.
         """
-        return self._by_group(partial(estimates.parameter_table, level=_level(level)))
+        return self._by_group(partial(estimates.parameter_table, level=options.level(level)))
 
     def break_test(self) -> float:
         """Return the p-value of the hypothesis that there is no break."""
@@ -231,15 +233,15 @@ class CurveRegressor(Estimator):
             raise DataError("X has no rows.")
         rows = Rows.of(schema, frame.n_rows, frame.encode(schema, curve.roles.needed))
         errors = None if sigma is None else measurement_errors(sigma, np.ones(len(rows), bool))
-        return estimates.band_table(curve, rows, _level(level), errors)
+        return estimates.band_table(curve, rows, options.level(level), errors)
 
     def summary(self, level: float = USUAL_LEVEL) -> str:
         """Return the model, its estimates and its checks as text; with `by`, a row per group."""
         check_is_fitted(self)
         if hasattr(self, "_own"):
-            return summary.of_curve(self._own, _level(level))
+            return summary.of_curve(self._own, options.level(level))
         curves = {group: member._own for group, member in self.groups_.items()}
-        return summary.of_groups(curves, self.failures_, _level(level))
+        return summary.of_groups(curves, self.failures_, options.level(level))
 
     def _by_group(self, table: Callable[[Curve], pd.DataFrame]) -> pd.DataFrame:
         check_is_fitted(self)
@@ -248,13 +250,5 @@ class CurveRegressor(Estimator):
         tables = {group: table(member._own) for group, member in self.groups_.items()}
         return pd.concat(tables, names=["group"]).reset_index("group").reset_index(drop=True)
 
-    def _as_x(self, places: NDArray[Any]) -> NDArray[Any]:
-        if self._curve.roles.x.kind != "date":
-            return places
-        return np.round(places * 86_400e6).astype("datetime64[us]")
-
-
-def _level(level: Any) -> float:
-    if options.number("level", level, 0, 1) in (0, 1):
-        raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    return float(level)
+    def _view(self, level: float) -> dict[str, Any]:
+        return view_of(self._curve, options.level(level))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,9 @@ from piecefit.learners.curve.search import lines_of
 # Steps away from the break grow by this factor. A slow search also gives up this far above.
 _QUICK_GROWTH, _GROWTH, _HOPELESS = 1.1, 1.5, 4.0
 _REFINEMENTS, _TOLERANCE = 12, 1e-3
+# The estimate of a faint break is the best of many far-apart places, so the usual threshold covers
+# too seldom. It rises with distance, by a factor that simulations set.
+_LEEWAY = 0.6
 
 Held = Callable[[int, float, Fit], Fit]
 
@@ -40,8 +44,10 @@ def break_intervals(candidate: Candidate, level: float) -> Floats:
         # A jump's likelihood ratio is the larger of two exponentials (Siegmund 1988).
         tail = stats.chi2.sf(-2 * np.log1p(-np.sqrt(level)), 1) if plan.is_jump(j) else 1 - level
         margin = stats.t.isf(tail / 2, candidate.freedom) ** 2 * variance * candidate.inflation
-        walk = _Walk(partial(held, j), fit, margin, plan.is_jump(j), is_quick)
-        intervals[j] = [walk.end(descent.room, j, place, side) for side in (-1, 1)]
+        edges = descent.equations.edges(candidate.fit.values)
+        reach = np.inf if plan.is_jump(j) else edges[j + 2] - edges[j]
+        walk = _Walk(partial(held, j), fit, place, margin, reach, plan.is_jump(j), is_quick)
+        intervals[j] = [walk.end(descent.room, j, side) for side in (-1, 1)]
     return intervals
 
 
@@ -63,39 +69,41 @@ def _held_lines(lines: Lines, j: int, place: float, near: Fit) -> Fit:
     return Fit(found.breaks, found.error)
 
 
+@dataclass(frozen=True)
 class _Walk:
-    """The interval spans all accepted places, even if some between them are not."""
+    """The interval spans all accepted places, even if some between them are not.
 
-    def __init__(
-        self,
-        held: Callable[[float, Fit], Fit],
-        fit: Fit,
-        margin: float,
-        is_jump: bool,
-        is_quick: bool,
-    ) -> None:
-        self.held, self.fit, self.margin = held, fit, margin
-        self.is_jump, self.is_quick = is_jump, is_quick
+    `reach` is the width of the two pieces beside the break at `place`.
+    """
 
-    def end(self, room: Room, j: int, place: float, side: int) -> float:
+    held: Callable[[float, Fit], Fit]
+    fit: Fit
+    place: float
+    margin: float
+    reach: float
+    is_jump: bool
+    is_quick: bool
+
+    def end(self, room: Room, j: int, side: int) -> float:
         limit = pushed(room, np.full(len(room.joined), side * np.inf))[j]
-        inside, outside, near = (place, self.fit), None, self.fit
-        for node in self._nodes(room.x, place, limit, side):
+        inside, outside, near = (self.place, self.fit), None, self.fit
+        for node in self._nodes(room.x, self.place, limit, side):
             near = trial if (trial := self.held(node, near)).cost < np.inf else near
-            if self._size(trial) <= 1:
+            if (size := self._size(node, trial)) <= 1:
                 inside, outside = (node, trial), None
             elif outside is None:
                 outside = node, trial
-            if self._size(trial) ** 2 > _HOPELESS and not self.is_quick:
+            if size**2 > _HOPELESS and not self.is_quick:
                 break
         if not self.is_jump:
             return self._crossing(*inside, *outside) if outside else inside[0]
         gap = self._last_gap(room.x, *inside, outside[0] if outside else inside[0])
         return float(np.clip(room.x[gap - (side < 0)], room.low[j], room.high[j]))
 
-    def _size(self, fit: Fit) -> float:
+    def _size(self, place: float, fit: Fit) -> float:
         """Return 1 at the interval's end. It is nearly linear in the distance from the break."""
-        return float(np.sqrt(max(fit.cost - self.fit.cost, 0) / self.margin))
+        leeway = 1 + _LEEWAY * np.sqrt(min(abs(place - self.place) / self.reach, 1))
+        return float(np.sqrt(max(fit.cost - self.fit.cost, 0) / (self.margin * leeway)))
 
     def _nodes(self, x: Floats, place: float, limit: float, side: int) -> list[float]:
         growth = _QUICK_GROWTH if self.is_quick else _GROWTH
@@ -106,11 +114,11 @@ class _Walk:
         return [*nodes.tolist(), limit] if (limit - place) * side > 0 else []
 
     def _crossing(self, inside: float, near: Fit, outside: float, far: Fit) -> float:
-        low, high, place = self._size(near), self._size(far), inside
+        low, high, place = self._size(inside, near), self._size(outside, far), inside
         for number in range(_REFINEMENTS):
             is_smooth = high < np.inf and number % 3 < 2
             place = inside + (outside - inside) * ((1 - low) / (high - low) if is_smooth else 0.5)
-            size = self._size(trial := self.held(place, near))
+            size = self._size(place, trial := self.held(place, near))
             if abs(size - 1) < _TOLERANCE:
                 break
             if size < 1:
@@ -123,7 +131,7 @@ class _Walk:
         accepted, refused = np.searchsorted(x, [inside, outside]).tolist()
         while abs(refused - accepted) > 1:
             middle = (accepted + refused) // 2
-            if self._size(self.held(x[middle], near)) <= 1:
+            if self._size(x[middle], self.held(x[middle], near)) <= 1:
                 accepted = middle
             else:
                 refused = middle

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import DataError, FormulaError, OptionError
@@ -89,6 +90,11 @@ class Roles:
         if self.axis.part and value <= 0:
             raise OptionError(f"{option} has {place!r}, which has no logarithm.")
         return float(np.log([value])[0]) if self.axis.part else value
+
+    def as_x(self, places: Floats) -> NDArray[Any]:
+        """Return days as dates, if x holds dates."""
+        is_date = self.x.kind == "date"
+        return np.round(places * 86_400e6).astype("datetime64[us]") if is_date else places
 
     def inputs(self, rows: Rows) -> tuple[Inputs, Ints]:
         """Return the inputs in order of x, and that order."""

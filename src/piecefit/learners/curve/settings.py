@@ -107,6 +107,11 @@ class Settings:
             )
 
 
+def is_named(piece: str) -> bool:
+    """Whether it is a family or a shape, and not a formula."""
+    return is_family(piece) or piece in (*SHAPES, ALL_SHAPES)
+
+
 def _is_list(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
 
@@ -121,7 +126,7 @@ def _piece(text: Any) -> str:
     if not isinstance(text, str):
         raise OptionError(f"pieces must be names or formulas as text, not {text!r}.")
     name, known = text.strip().lower(), [*FAMILIES, *SHAPES, ALL_SHAPES]
-    if is_family(name) or name in known:
+    if is_named(name):
         return name
     try:
         parse(text)

@@ -27,8 +27,8 @@ def warnings_of(curve: Curve) -> Iterator[str]:
     if curve.autocorrelation:
         yield (
             f"Neighbouring residuals are autocorrelated ({curve.autocorrelation:.2f}): the noise "
-            "persists, or the pieces miss some of the curve. To allow for it, standard errors are "
-            f"{math.sqrt(curve.chosen.inflation):.1f} times as large."
+            "persists, or the pieces miss some of the curve. Intervals allow for that by taking "
+            f"the standard errors {math.sqrt(curve.chosen.inflation):.1f} times."
         )
     if curve.is_at_limit:
         yield f"The most breaks tried, {curve.plan.n_breaks}, fit best. More may fit better."
@@ -40,7 +40,7 @@ def group_warnings(curves: Mapping[str, Curve], failures: Mapping[str, str]) -> 
     if count := sum(bool(curve.autocorrelation) for curve in curves.values()):
         yield (
             f"Neighbouring residuals are autocorrelated in {count} of {len(curves)} groups. Their "
-            "standard errors and intervals allow for it."
+            "intervals allow for that, but their standard errors do not."
         )
     if count := sum(curve.is_at_limit for curve in curves.values()):
         yield f"In {spelling.count(count, 'group')} the most breaks tried fit best."
@@ -147,7 +147,7 @@ def _checks(curve: Curve) -> Iterator[str]:
         p = "< 1e-12" if curve.p_value < 1e-12 else f"= {curve.p_value:.2g}"
         yield f"Test of no break: p {p}."
     if curve.autocorrelation:
-        yield f"Errors and intervals allow for an autocorrelation of {curve.autocorrelation:.2f}."
+        yield f"Intervals and test allow for an autocorrelation of {curve.autocorrelation:.2f}."
 
 
 def _aligned(rows: Sequence[Sequence[str]], sides: str) -> str:

@@ -1,0 +1,204 @@
+"""The curve command."""
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import piecefit
+from piecefit.cli import samples, terminal
+from piecefit.cli.curve_flags import RENAMED, estimator_options
+from piecefit.cli.options import spelled_as_flags
+from piecefit.cli.outputs import check_output
+from piecefit.cli.samples import Sample
+from piecefit.errors import DataError, OptionError
+from piecefit.files import replacing
+from piecefit.fitting import options
+from piecefit.formula.nodes import names_in
+from piecefit.formula.parsing import parse
+from piecefit.learners.curve.estimator import CurveRegressor
+from piecefit.learners.curve.settings import Settings, is_named
+from piecefit.model.cells import to_label
+from piecefit.model.storage import to_document
+from piecefit.tables.reading import find_names, open_table, typed_frame
+from piecefit.tables.sources import Source
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The flags of curve that belong to the command and not to the estimator."""
+
+    data: Path
+    x: str | None
+    y: str | None
+    by: str | None
+    covariates: list[str]
+    categorical: list[str]
+    weights: str | None
+    sigma: str | None
+    level: float
+    output: Path | None
+    table: Path | None
+    plot: Path | None
+    as_json: bool
+
+
+def run(request: Request, flags: Mapping[str, Any]) -> None:
+    _check_outputs(request)
+    estimator = CurveRegressor(**estimator_options(flags))
+    parameters = [*estimator.get_params(), "level"]
+    with spelled_as_flags(parameters, RENAMED):
+        settings = Settings.of(estimator.get_params())
+        options.level(request.level)
+    with terminal.progress("Reading"):
+        source = open_table(request.data)
+        sample, sigma, empty = _read(source, request, settings)
+    samples.report_rows(request.data, sample)
+    samples.report_columns(sample)
+    estimator.set_params(by=sample.X.columns[-1] if request.by else None)
+    with terminal.progress("Fitting"), spelled_as_flags(parameters, RENAMED):
+        estimator.fit(sample.X, sample.y, sample_weight=sample.weights, sigma=sigma)
+        for group in empty:
+            estimator.failures_[group] = "It has no row with a target and a weight."
+            terminal.notice(f"Note: Group {group!r} has no row with a target and a weight.")
+        if request.output:  # Saved at once, so that nothing that follows can lose it.
+            estimator.model_.save(request.output)
+            terminal.notice(f"Saved the model to {request.output}.")
+        table = estimator.parameters(request.level)
+    if request.table:
+        _write_table(table, request.table)
+    if request.plot:
+        _write_plot(estimator, request.level, request.plot)
+    if request.as_json:
+        terminal.json_result(_document(estimator, table, sample, request))
+    else:
+        terminal.notice("")
+        terminal.result(estimator.summary(request.level))
+
+
+def _check_outputs(request: Request) -> None:
+    paths = [path for path in (request.output, request.table, request.plot) if path]
+    for path in paths:
+        check_output(path, request.data)
+    for first, second in combinations(paths, 2):
+        if first.resolve() == second.resolve():
+            raise OptionError(f"Two outputs would both be written to {first}.")
+    if request.plot and request.plot.suffix.lower() not in _PICTURES:
+        raise OptionError(f"--plot needs a name that ends in {' or '.join(_PICTURES)}.")
+
+
+def _read(source: Source, request: Request, settings: Settings) -> tuple[Sample, Any, list[str]]:
+    """Return the usable rows, their measurement errors, and the groups that have no such row."""
+    samples.require_columns(request.data, source)
+    roles = {
+        "--x": [request.x],
+        "--y": [request.y],
+        "--covariate": request.covariates,
+        "--by": [request.by],
+        "--weights": [request.weights],
+        "--sigma": [request.sigma],
+    }
+    named = samples.claimed_columns(source, roles)
+    if not (named["--x"] and named["--y"]):
+        spare = [n for n in source.names if not any(n in names for names in named.values())]
+        absent = [flag for flag in ("--x", "--y") if not named[flag]]
+        if len(spare) != len(absent):
+            listed = ", ".join(map(repr, source.names[:12]))
+            raise OptionError(f"Choose the columns with {' and '.join(absent)}, from {listed}.")
+        named.update((flag, [name]) for flag, name in zip(absent, spare, strict=True))
+    inputs = [*named["--x"], *named["--covariate"], *named["--by"]]
+    _check_formulas(settings, source, inputs)
+    categorical = [*find_names(source, request.categorical).values(), *named["--by"]]
+    if stray := [name for name in categorical if name not in inputs[1:]]:
+        raise OptionError(f"--categorical names {stray[0]!r}, which is no --covariate.")
+    X = typed_frame(source, inputs, categorical)
+    weights = next(iter(named["--weights"]), None)
+    sample = samples.usable_rows(source, X, named["--y"][0], weights, "--y")
+    sigma = None
+    for name in named["--sigma"]:
+        sigma = pd.Series(source.cells(name).numbers(), name=name)[sample.y.index]
+        if not (sigma > 0).all():
+            row = sigma.index[~(sigma > 0)][0] + 1
+            raise DataError(f"The error {name!r} must be above zero, but is not in row {row}.")
+    for name, is_logged, values in (
+        (named["--x"][0], settings.log_x, sample.X.iloc[:, 0]),
+        (named["--y"][0], settings.log_target, sample.y),
+    ):
+        if is_logged and not request.by and values.dtype.kind == "f" and (values <= 0).any():
+            row = values.index[values <= 0][0]
+            raise DataError(
+                f"{name!r} is {values[row]:g} in row {row + 1}, which has no logarithm."
+            )
+    lost = [set(X[by].dropna()) - set(sample.X[by]) for by in named["--by"]]
+    return sample, sigma, sorted(to_label(group) for groups in lost for group in groups)
+
+
+def _check_formulas(settings: Settings, source: Source, inputs: list[str]) -> None:
+    """A column that the estimator will not see would be taken for a parameter."""
+    for text in (piece for piece in settings.pieces if not is_named(piece)):
+        unseen = (n for n in names_in(parse(text)) if n in source.names and n not in inputs)
+        if name := next(unseen, None):
+            raise OptionError(
+                f"The formula {text!r} uses {name!r}, which is a column of the file. Add it with "
+                "--covariate, or use another name."
+            )
+
+
+def _write_table(table: pd.DataFrame, path: Path) -> None:
+    # A spreadsheet would run a group's or a covariate's name that begins like a formula.
+    texts = table.columns.intersection(["group", "name"])
+    formula = r"^(?![-+][0-9.]+$)(?=[-+=@\t\r])"
+    inert = table.assign(**{c: table[c].str.replace(formula, "'", regex=True) for c in texts})
+    with replacing(path) as stream:
+        inert.to_csv(stream, index=False, lineterminator="\n")
+    terminal.notice(f"Saved the estimates to {path}.")
+
+
+def _write_plot(estimator: CurveRegressor, level: float, path: Path) -> None:
+    picture = io.BytesIO()
+    piecefit.plot_curve(estimator, level).savefig(picture, format=path.suffix[1:].lower(), dpi=120)
+    with replacing(path) as stream:
+        stream.buffer.write(picture.getvalue())
+    terminal.notice(f"Saved the plot to {path}.")
+
+
+def _document(
+    estimator: CurveRegressor, table: pd.DataFrame, sample: Sample, request: Request
+) -> dict[str, Any]:
+    document = {"x": sample.X.columns[0], "y": sample.y.name, "level": request.level}
+    document["data"] = sample.counts()
+    if request.by:
+        groups = {name: _facts(own, request.level) for name, own in estimator.groups_.items()}
+        document |= {"groups": groups, "failures": estimator.failures_}
+    else:
+        document |= _facts(estimator, request.level)
+    return document | {"parameters": _records(table), "model": to_document(estimator.model_)}
+
+
+def _facts(curve: CurveRegressor, level: float) -> dict[str, Any]:
+    return {
+        "breakpoints": _plain(curve.breakpoints_.tolist()),
+        "breakpoint_intervals": _plain(curve.breakpoint_intervals(level).tolist()),
+        "sse": curve.sse_,
+        "is_optimal": curve.is_optimal_,
+        "break_test": _plain(curve.break_test()),
+        "autocorrelation": curve.autocorrelation_,
+        "selection": _records(curve.selection_),
+    }
+
+
+def _records(table: pd.DataFrame) -> Any:
+    return _plain(table.to_dict("records"))
+
+
+def _plain(value: Any) -> Any:
+    """Write dates as text, and what is not finite as null."""
+    text = json.dumps(value, default=lambda moment: moment.isoformat())
+    return json.loads(text, parse_constant=lambda _: None)

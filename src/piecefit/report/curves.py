@@ -1,0 +1,123 @@
+"""Plots of fitted curves: the data, the fit with its band, the breaks, and the residuals."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from numpy.typing import NDArray
+
+from piecefit.arrays import Floats
+from piecefit.model.spelling import printable
+
+_MOST_POINTS, _MOST_PANELS = 20_000, 100
+_FIT, _BREAK, _DATA = "tab:blue", "tab:red", "0.35"
+
+
+@dataclass(frozen=True)
+class CurveView:
+    """All in the user's units, with x as numbers or dates. NaN in `line` marks a jump.
+
+    `line` and `band` follow `grid`. The covariates' effects are taken out of `y`.
+    """
+
+    x_label: str
+    y_label: str
+    residual_label: str
+    log_x: bool
+    log_y: bool
+    level: float
+    x: NDArray[Any]
+    y: Floats
+    residuals: Floats
+    grid: NDArray[Any]
+    line: Floats
+    band: Floats
+    breaks: NDArray[Any]
+    intervals: NDArray[Any]
+
+
+def curve_figure(view: CurveView) -> Figure:
+    figure = Figure(figsize=(7.5, 5.5), layout="constrained")
+    above, below = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    _draw_fit(above, view, point_size=14)
+    _scatter(below, view.x, view.residuals, 14)
+    below.axhline(0, color=_FIT, linewidth=1)
+    _draw_breaks(below, view)
+    above.set_ylabel(_plain(view.y_label), parse_math=False)
+    below.set_ylabel(_plain(view.residual_label), parse_math=False)
+    below.set_xlabel(_plain(view.x_label), parse_math=False)
+    handles, labels = above.get_legend_handles_labels()
+    named = dict(zip(labels, handles, strict=True))
+    figure.legend(named.values(), named, loc="outside upper center", ncols=5, frameon=False)
+    return figure
+
+
+def groups_figure(views: Mapping[str, CurveView]) -> Figure:
+    """One small panel for each of the first hundred groups."""
+    shown = list(views.items())[:_MOST_PANELS]
+    n_columns = min(len(shown), math.ceil(1.15 * math.sqrt(len(shown))))
+    n_rows = math.ceil(len(shown) / n_columns)
+    size = max(1.7 * n_columns + 0.8, 7.5), max(1.3 * n_rows + 0.8, 4)
+    figure = Figure(figsize=size, layout="constrained")
+    panels = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
+    for panel, (group, view) in zip(panels, shown, strict=False):
+        _draw_fit(panel, view, point_size=5)
+        panel.set_title(_plain(group), fontsize=9, parse_math=False)
+        panel.tick_params(labelsize=7, which="both")
+    for panel in panels[len(shown) :]:
+        panel.remove()
+    figure.supxlabel(_plain(shown[0][1].x_label), parse_math=False)
+    figure.supylabel(_plain(shown[0][1].y_label), parse_math=False)
+    if len(views) > len(shown):
+        figure.suptitle(f"The first {len(shown)} of {len(views):,} groups")
+    return figure
+
+
+def _draw_fit(axes: Axes, view: CurveView, point_size: float) -> None:
+    _scatter(axes, view.x, view.y, point_size)
+    axes.plot(view.grid, view.line, color=_FIT, linewidth=1.8, label="fit")
+    if view.log_x:
+        axes.set_xscale("log")
+    if view.log_y:
+        axes.set_yscale("log")
+    for axis, is_log in ((axes.xaxis, view.log_x), (axes.yaxis, view.log_y)):
+        low, high = axis.get_view_interval()
+        if is_log and high < 300 * low:  # Powers of ten alone would leave it almost bare.
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 6 * low else MaxNLocator(4))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_locator(NullLocator())
+    if view.x.dtype.kind == "M":
+        locator = dates.AutoDateLocator(maxticks=8)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    axes.set_ylim(axes.get_ylim())  # A band may be vast where the data say little.
+    label = f"{100 * view.level:.4g}% band"
+    axes.fill_between(view.grid, *view.band.T, color=_FIT, alpha=0.2, linewidth=0, label=label)
+    _draw_breaks(axes, view)
+
+
+def _draw_breaks(axes: Axes, view: CurveView) -> None:
+    for place, (low, high) in zip(view.breaks, view.intervals, strict=True):
+        axes.axvline(place, color=_BREAK, linewidth=1, linestyle="--", label="break")
+        if low < high:
+            label = f"its {100 * view.level:.4g}% interval"
+            axes.axvspan(low, high, color=_BREAK, alpha=0.12, linewidth=0, label=label)
+
+
+def _scatter(axes: Axes, x: NDArray[Any], y: Floats, size: float) -> None:
+    step = math.ceil(len(x) / _MOST_POINTS)
+    label = "data" if step == 1 else f"1 in {step:,} of the data"
+    opacity = float(np.clip(20 / math.sqrt(len(x) / step), 0.15, 0.8))
+    axes.scatter(x[::step], y[::step], size, _DATA, alpha=opacity, linewidths=0, label=label)
+
+
+def _plain(text: str) -> str:
+    return printable(text if len(text) <= 60 else text[:57] + "...")
