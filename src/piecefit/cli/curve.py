@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -97,7 +97,7 @@ def _check_outputs(request: Request) -> None:
 def _read(source: Source, request: Request, settings: Settings) -> tuple[Sample, Any, list[str]]:
     """Return the usable rows, their measurement errors, and the groups that have no such row."""
     samples.require_columns(request.data, source)
-    roles = {
+    roles: dict[str, Sequence[str | None]] = {
         "--x": [request.x],
         "--y": [request.y],
         "--covariate": request.covariates,
@@ -172,7 +172,11 @@ def _write_plot(estimator: CurveRegressor, level: float, path: Path) -> None:
 def _document(
     estimator: CurveRegressor, table: pd.DataFrame, sample: Sample, request: Request
 ) -> dict[str, Any]:
-    document = {"x": sample.X.columns[0], "y": sample.y.name, "level": request.level}
+    document: dict[str, Any] = {
+        "x": sample.X.columns[0],
+        "y": sample.y.name,
+        "level": request.level,
+    }
     document["data"] = sample.counts()
     if request.by:
         groups = {name: _facts(own, request.level) for name, own in estimator.groups_.items()}

@@ -12,8 +12,8 @@ from piecefit.learners.curve import robust
 from piecefit.learners.curve.descent import Descent, Fit
 from piecefit.learners.curve.search import best_fit
 
-# The z-score at which a correlation of neighbouring residuals counts, and the most that is used.
-_EVIDENCE, _MOST_CORRELATION, _LEAST_POINTS = 2.33, 0.98, 10
+# The z-score at which a correlation of neighbouring residuals counts.
+_EVIDENCE, _LEAST_POINTS = 2.33, 10
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,10 @@ class Candidate:
         if found * np.sqrt(size) < _EVIDENCE:
             return 0.0
         # Each smooth term that is fitted takes some of the correlation out of the residuals.
-        n_smooth = self.n_parameters - points.covariates.shape[1]
-        return min(found + (n_smooth * (1 + found) + 2 * found) / size, _MOST_CORRELATION)
+        n_smooth = max(self.n_parameters - points.covariates.shape[1], 1)
+        corrected = found + (n_smooth * (1 + found) + 2 * found) / size
+        # However they are correlated, the points are worth as many as those terms.
+        return min(corrected, (size - n_smooth) / (size + n_smooth))
 
     @property
     def inflation(self) -> float:

@@ -96,9 +96,12 @@ def _searched(whole: Descent, proposals: list[Floats], is_placed: bool) -> Fit:
     if not any(set(form.start) & set(form.nonlinear) for form in plan.forms):
         return best
     # Parameters can often swap roles, so the user's start decides among fits that are as good.
-    given = Starts(whole).at(descent.breaks(best), as_given=True)
-    given, best = finished(whole, given), finished(whole, best)
-    return best if best.beats(given, 1e-6) and given.cost > whole.points.least_error else given
+    best = finished(whole, best)
+    for start in starts.as_given(descent.breaks(best)):
+        given = finished(whole, whole.solved(start.values))
+        if not best.beats(given, 1e-6) or given.cost <= whole.points.least_error:
+            return given
+    return best
 
 
 def _like_lines(descent: Descent) -> list[Floats]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise, product
 
@@ -14,6 +15,7 @@ from piecefit.formula.nodes import Number, substituted
 from piecefit.formula.rendering import quote_name, render
 from piecefit.learners.curve.descent import Descent, Fit
 from piecefit.learners.curve.forms import ORIGIN, Form, X, is_family
+from piecefit.model.functions import Formula, Parameter
 from piecefit.model.rows import Rows
 from piecefit.model.schema import Column, Schema
 
@@ -46,8 +48,30 @@ class Starts:
                 with suppress(FormulaError):
                     self._learned[form.label].append(self._fitted_alone(form, rows))
 
-    def at(self, breaks: Floats, width: float = 0.02, as_given: bool = False) -> Fit:
-        """`width` is a share of the range of x. With `as_given`, a user's starts must be used."""
+    def at(self, breaks: Floats, width: float = 0.02) -> Fit:
+        """`width` is a share of the range of x."""
+        return self._assembled(breaks, width, self._guesses)
+
+    def as_given(self, breaks: Floats) -> Iterator[Fit]:
+        """Yield fits from the user's starts: after Marquardt's plain method, and as they are.
+
+        The plain method uses the linear parameters' starts too, and so keeps each term's role.
+        """
+
+        def given(form: Form, start: float, end: float) -> list[Guess]:
+            return [guess | dict(form.start) for guess in self._guesses(form, start, end)]
+
+        def followed(form: Form, start: float, end: float) -> list[Guess]:
+            if set(form.free) <= set(form.start) and not is_family(form.label):
+                with suppress(FormulaError):
+                    return [self._fitted_alone(form, self._rows(start, end), form.start)]
+            return given(form, start, end)
+
+        yield from (self._assembled(breaks, 0.02, source) for source in (followed, given))
+
+    def _assembled(
+        self, breaks: Floats, width: float, source: Callable[[Form, float, float], list[Guess]]
+    ) -> Fit:
         descent, layout = self.descent, self.descent.layout
         values = np.zeros(layout.size)
         values[layout.breaks], values[layout.widths] = breaks, width * self.points.span
@@ -57,10 +81,7 @@ class Starts:
             self.plan.forms, layout.pieces, stretches, descent.origins(values), strict=True
         ):
             if form.nonlinear:
-                guesses = [guess | dict(form.start) for guess in self._guesses(form, start, end)]
-                if not as_given:
-                    guesses = guesses[: len(form.start)] + self._guesses(form, start, end)
-                best = self._best(form, guesses, self._rows(start, end), origin)
+                best = self._best(form, source(form, start, end), self._rows(start, end), origin)
                 values[own] = [best[name] for name in form.names]
         return descent.moved(values, breaks)
 
@@ -85,7 +106,7 @@ class Starts:
             for i in range(_DRAWS_WITHIN_BOUNDS)
             if generator
         ]
-        return guesses + drawn
+        return guesses + drawn + [guess | dict(form.start) for guess in guesses if form.start]
 
     def _best(self, form: Form, guesses: list[Guess], rows: slice, origin: float) -> Guess:
         points, errors = self.points, []
@@ -105,7 +126,9 @@ class Starts:
             errors.append(_least_error(system * points.roots[rows, None]))
         return guesses[int(np.argmin(errors))]
 
-    def _fitted_alone(self, form: Form, rows: slice) -> Guess:
+    def _fitted_alone(
+        self, form: Form, rows: slice, start: Mapping[str, float] | None = None
+    ) -> Guess:
         points = self.points
         fixed = {n: Number(form.limits(n)[0]) for n in form.names if n not in form.free}
         inputs = {"the input": points.x[rows]} | {n: c[rows] for n, c in points.columns.items()}
@@ -113,7 +136,8 @@ class Starts:
             substituted(form.tree, fixed), lambda n: quote_name("the input" if n == X else n)
         )
         table = Rows.of(Schema(tuple(map(Column, inputs))), len(points.x[rows]), inputs)
-        formula = fit_formula(text, table, points.y[rows], points.weights[rows])
+        begun = Formula(text, tuple(Parameter(*pair) for pair in start.items())) if start else None
+        formula = fit_formula(text, table, points.y[rows], points.weights[rows], begun)
         return {parameter.name: parameter.value for parameter in formula.parameters}
 
 
