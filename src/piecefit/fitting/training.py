@@ -196,7 +196,7 @@ def _target(y: Any, weights: Floats, log: bool) -> tuple[str, Floats]:
 
 def _distinct_rows(y: Floats, columns: Iterable[Floats], weights: Floats) -> tuple[Ints, Floats]:
     """Return one row of each set of copies, in sorted order, and each set's total weight."""
-    order = np.argsort(y, kind="stable")
+    order = np.argsort(y)
     is_first = np.append(True, y[order][1:] != y[order][:-1])
     for column in columns:
         # Only rows that are tied so far need sorting again, and most tables soon have none.

@@ -45,6 +45,8 @@ def tidied(candidate: Candidate, roles: Roles) -> Candidate:
         values[layout.origins.start + j] = (
             plain_value(roles.axis, origin - slack, origin + slack, origin) if slack else origin
         )
+    if np.array_equal(values, candidate.fit.values):
+        return candidate
     weighed = candidate.weighed
     fit = weighed.solved(values)
     if descent.plan.is_constrained or not descent.plan.is_linear:

@@ -11,14 +11,20 @@ from piecefit.learners.curve.kernels import Room
 
 # The most distinct x for which a search that takes their square is exhaustive.
 EXACT_POINTS = 5000
-# How many places are tried: on the first grid, for one break, and for each break of a pair.
-_GRID, _SINGLES, _PAIRS = 160, 400, 100
+# How many places are tried: on the first grid, for one break, for each break of a pair, and before
+# each zoom while polishing.
+_GRID, _SINGLES, _PAIRS, _ZOOM = 128, 400, 100, 16
 _N_STARTS, _N_RELOCATED = 8, 4
 
 
 class Placement(NamedTuple):
     error: float
     breaks: Floats
+
+    @property
+    def key(self) -> str:
+        """The same for errors that differ only by rounding."""
+        return f"{self.error + 1e-5:.9e}"
 
 
 class Lines:
@@ -42,14 +48,15 @@ class Lines:
             best = self._replaced(start, 0, k, k, len(self.room.x)).breaks if k else start
             return [self.polished(best)]
         found = _best_first([self.polished(breaks) for breaks in (*self._starts(), start)])
-        found[:2] = map(self._improved, found[:2])
+        settled: set[str] = set()
+        found[:2] = (self._improved(placement, settled) for placement in found[:2])
         found = _best_first(found)
         return [self.polished(found[0].breaks, most=len(self.room.x)), *found[1:]]
 
     def error(self, breaks: Floats) -> float:
         return kernels.total_error(self.room, self.tree, self.flat, breaks)
 
-    def polished(self, breaks: Floats, room: Room | None = None, most: int = _SINGLES) -> Placement:
+    def polished(self, breaks: Floats, room: Room | None = None, most: int = _ZOOM) -> Placement:
         room = room or self.room
         start = kernels.pushed(room, breaks)
         return Placement(*kernels.polished(room, self.tree, self.flat, start, most))
@@ -86,19 +93,22 @@ class Lines:
             if len(seen) == _N_STARTS + k:
                 return
 
-    def _improved(self, best: Placement) -> Placement:
-        while True:
-            for breaks in self._moves(best.breaks):
-                if (trial := self.polished(breaks)).error < best.error * (1 - 1e-9) - 1e-14:
-                    best = trial
-                    break
-            else:
-                return best
+    def _improved(self, best: Placement, settled: set[str]) -> Placement:
+        """`settled` holds the keys of placements whose moves have been tried."""
+        while best.key not in settled:
+            settled.add(best.key)
+            moves = (move for move in self._moves(best.breaks) if move.key not in settled)
+            trials = (self.polished(move.breaks) for move in moves)
+            best = next(
+                (own for own in trials if own.error < best.error * (1 - 1e-9) - 1e-14), best
+            )
+        return best
 
-    def _moves(self, breaks: Floats) -> Iterator[Floats]:
-        """Place neighbours anew as a pair. If pieces are alike, move one or two anywhere too."""
+    def _moves(self, breaks: Floats) -> Iterator[Placement]:
+        """Place a break or two neighbours anew. If pieces are alike, move one or two anywhere too."""
         moves = [self._replaced(breaks, j, 2, 2, _PAIRS) for j in range(self.n_breaks - 1)]
-        yield from (move.breaks for move in _best_first(moves))
+        moves += [self._replaced(breaks, j, 1, 1, _SINGLES) for j in range(self.n_breaks)]
+        yield from _best_first(moves)
         if not self._is_uniform:
             return
         for count, most in ((1, _SINGLES), (2, _PAIRS)):
@@ -107,14 +117,14 @@ class Lines:
                 for fewer in self._thinned(breaks, count)
                 for j in range(len(fewer) + 1)
             ]
-            yield from (move.breaks for move in _best_first(moves)[: _N_RELOCATED * count])
+            yield from _best_first(moves)[: _N_RELOCATED * count]
 
     def _thinned(self, breaks: Floats, count: int) -> list[Floats]:
         """Return the best few ways to do with one or two breaks fewer."""
         found = [Placement(0.0, breaks)]
         for _ in range(count):
             fewer = (np.delete(p.breaks, j) for p in found for j in range(len(p.breaks)))
-            found = _best_first([self.polished(own, most=_PAIRS) for own in fewer])[:3]
+            found = _best_first([self.polished(own) for own in fewer])[:3]
         return [placement.breaks for placement in found]
 
     @property
@@ -125,9 +135,9 @@ class Lines:
 
 
 def _best_first(placements: list[Placement]) -> list[Placement]:
-    """Sort them, and keep the first of any whose errors differ only by rounding."""
+    """Sort them, and keep the first of each key."""
     distinct: dict[str, Placement] = {}
     for placement in placements:
         if placement.error < np.inf:
-            distinct.setdefault(f"{placement.error + 1e-5:.9e}", placement)
+            distinct.setdefault(placement.key, placement)
     return sorted(distinct.values(), key=lambda placement: placement.error)

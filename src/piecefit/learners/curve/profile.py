@@ -18,7 +18,7 @@ from piecefit.learners.curve.search import lines_of
 
 # Steps away from the break grow by this factor. A slow search also gives up this far above.
 _QUICK_GROWTH, _GROWTH, _HOPELESS = 1.1, 1.5, 4.0
-_REFINEMENTS, _TOLERANCE = 12, 1e-3
+_REFINEMENTS, _TOLERANCE, _PLACES_TRIED = 12, 1e-3, 400
 # The estimate of a faint break is the best of many far-apart places, so the usual threshold covers
 # too seldom. It rises with distance, by a factor that simulations set.
 _LEEWAY = 0.6
@@ -65,7 +65,7 @@ def _held(descent: Descent, j: int, place: float, near: Fit) -> Fit:
 
 def _held_lines(lines: Lines, j: int, place: float, near: Fit) -> Fit:
     """Here a fit's values are its breaks alone."""
-    found = lines.polished(near.values, _holding(lines.room, j, place))
+    found = lines.polished(near.values, _holding(lines.room, j, place), _PLACES_TRIED)
     return Fit(found.breaks, found.error)
 
 

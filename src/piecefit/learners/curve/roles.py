@@ -101,7 +101,7 @@ class Roles:
         x = rows.filled(self.x.name)
         if self.axis.part:
             x = _logged(x, self.x.name)
-        order = np.argsort(x, kind="stable")
+        order = np.argsort(x)
         columns = {name: rows.filled(name)[order] for name in self.in_formulas}
         return Inputs(x[order], feature_matrix(self.covariates, rows)[order], columns), order
 
