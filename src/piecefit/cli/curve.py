@@ -1,19 +1,22 @@
 """The curve command."""
 
+import csv
 import io
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import piecefit
 from piecefit.cli import samples, terminal
 from piecefit.cli.curve_flags import RENAMED, estimator_options
-from piecefit.cli.options import spelled_as_flags
+from piecefit.cli.options import check_options, spelled_as_flags
 from piecefit.cli.outputs import check_output
 from piecefit.cli.samples import Sample
 from piecefit.errors import DataError, OptionError
@@ -57,6 +60,7 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
     with spelled_as_flags(parameters, RENAMED):
         settings = Settings.of(estimator.get_params())
         options.level(request.level)
+    check_options(estimator)
     with terminal.progress("Reading"):
         source = open_table(request.data)
         sample, sigma, empty = _read(source, request, settings)
@@ -72,8 +76,10 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
             estimator.model_.save(request.output)
             terminal.notice(f"Saved the model to {request.output}.")
         table = estimator.parameters(request.level)
+    if _has_dates(sample):
+        table = _with_dates(table)
     if request.table:
-        _write_table(table, request.table)
+        _write_table(table, estimator.failures_ if request.by else {}, request.table)
     if request.plot:
         _write_plot(estimator, request.level, request.plot)
     if request.as_json:
@@ -114,7 +120,7 @@ def _read(source: Source, request: Request, settings: Settings) -> tuple[Sample,
             raise OptionError(f"Choose the columns with {' and '.join(absent)}, from {listed}.")
         named.update((flag, [name]) for flag, name in zip(absent, spare, strict=True))
     inputs = [*named["--x"], *named["--covariate"], *named["--by"]]
-    _check_formulas(settings, source, inputs)
+    _check_formulas(settings, source, inputs, named["--y"][0])
     categorical = [*find_names(source, request.categorical).values(), *named["--by"]]
     if stray := [name for name in categorical if name not in inputs[1:]]:
         raise OptionError(f"--categorical names {stray[0]!r}, which is no --covariate.")
@@ -140,30 +146,59 @@ def _read(source: Source, request: Request, settings: Settings) -> tuple[Sample,
     return sample, sigma, sorted(to_label(group) for groups in lost for group in groups)
 
 
-def _check_formulas(settings: Settings, source: Source, inputs: list[str]) -> None:
+def _check_formulas(settings: Settings, source: Source, inputs: list[str], y: str) -> None:
     """A column that the estimator will not see would be taken for a parameter."""
     for text in (piece for piece in settings.pieces if not is_named(piece)):
         unseen = (n for n in names_in(parse(text)) if n in source.names and n not in inputs)
         if name := next(unseen, None):
-            raise OptionError(
-                f"The formula {text!r} uses {name!r}, which is a column of the file. Add it with "
-                "--covariate, or use another name."
-            )
+            what = "the target. Use" if name == y else "a column. Add it with --covariate, or use"
+            raise OptionError(f"The formula {text!r} uses {name!r}, which is {what} another name.")
 
 
-def _write_table(table: pd.DataFrame, path: Path) -> None:
+def _has_dates(sample: Sample) -> bool:
+    return sample.X.iloc[:, 0].dtype.kind == "M"
+
+
+def _date(days: float) -> str | None:
+    return None if np.isnan(days) else str(np.datetime64(round(days * 86_400), "s"))
+
+
+def _with_dates(table: pd.DataFrame) -> pd.DataFrame:
+    """Breaks are in days, so that their columns stay numeric. Add them as dates too."""
+    breaks = table[(table["name"] == "position") & table["part"].str.startswith("break")]
+    columns = {"date": "estimate", "date_low": "low", "date_high": "high"}
+    return table.assign(**{new: breaks[old].map(_date) for new, old in columns.items()})
+
+
+def _write_table(table: pd.DataFrame, failures: Mapping[str, str], path: Path) -> None:
+    failed = [{"group": group, "note": f"failed: {why}"} for group, why in failures.items()]
+    table = pd.DataFrame([*table.to_dict("records"), *failed], columns=table.columns)
     # A spreadsheet would run a group's or a covariate's name that begins like a formula.
     texts = table.columns.intersection(["group", "name"])
-    formula = r"^(?![-+][0-9.]+$)(?=[-+=@\t\r])"
+    formula = r"^(?![-+][0-9.]+$)(?=\s*[-+=@]|[\t\r])"
     inert = table.assign(**{c: table[c].str.replace(formula, "'", regex=True) for c in texts})
     with replacing(path) as stream:
-        inert.to_csv(stream, index=False, lineterminator="\n")
+        inert.to_csv(stream, index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     terminal.notice(f"Saved the estimates to {path}.")
 
 
 def _write_plot(estimator: CurveRegressor, level: float, path: Path) -> None:
-    picture = io.BytesIO()
-    piecefit.plot_curve(estimator, level).savefig(picture, format=path.suffix[1:].lower(), dpi=120)
+    from matplotlib import rc_context
+
+    picture, kind = io.BytesIO(), path.suffix[1:].lower()
+    with (
+        terminal.progress("Plotting"),
+        rc_context({"svg.fonttype": "none"}),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        warnings.simplefilter("always", UserWarning)
+        piecefit.plot_curve(estimator, level).savefig(picture, format=kind, dpi=120)
+    # Matplotlib warns of each character apart.
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        if "missing from" not in message:
+            terminal.notice(f"Note: {message}")
+    if kind != "svg" and any("missing from" in str(warning.message) for warning in caught):
+        terminal.notice("Note: The plot's font lacks some characters. An SVG keeps them as text.")
     with replacing(path) as stream:
         stream.buffer.write(picture.getvalue())
     terminal.notice(f"Saved the plot to {path}.")
@@ -187,6 +222,9 @@ def _document(
 
 
 def _facts(curve: CurveRegressor, level: float) -> dict[str, Any]:
+    selection = curve.selection_
+    if curve.breakpoints_.dtype.kind == "M":
+        selection["breakpoints"] = [list(map(_date, own)) for own in selection["breakpoints"]]
     return {
         "breakpoints": _plain(curve.breakpoints_.tolist()),
         "breakpoint_intervals": _plain(curve.breakpoint_intervals(level).tolist()),
@@ -194,7 +232,7 @@ def _facts(curve: CurveRegressor, level: float) -> dict[str, Any]:
         "is_optimal": curve.is_optimal_,
         "break_test": _plain(curve.break_test()),
         "autocorrelation": curve.autocorrelation_,
-        "selection": _records(curve.selection_),
+        "selection": _records(selection),
     }
 
 

@@ -1,6 +1,5 @@
 """CurveRegressor's options as flags, and their text read as the estimator takes them."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,21 +18,25 @@ FLAGS: FlagTable = {
     "jumps": (bool, "", "Let the pieces jump at every break."),
     "continuous": (str, "LIST", "For each break whether its pieces meet, as yes,no."),
     "transitions": (str, "HOW", "sharp, or smooth for gradual bends."),
-    "width": (str, "LIST", "The width of smooth bends. Default: fitted."),
+    "width": (str, "LIST", "The width of all smooth bends, or of each. Default: fitted."),
     "log_x": (bool, "", "Fit against the logarithm of x."),
     "log_target": (bool, "", "Fit the logarithm of y; predict in its own units."),
     "loss": (str, "NAME", "squared, or huber to resist outliers."),
     "max_breaks": (int, "N", "Most breaks to try. Default: 10."),
     "min_points": (int, "N", "Fewest distinct x in a piece. Default: its parameters plus one."),
-    "min_width": (float, "X", "Least width of a piece."),
+    "min_width": (
+        float,
+        "X",
+        "Least width of a piece: in days for dates, and in log(x) with --log-x.",
+    ),
     "breaks_at": (list[str], "LIST", "For each break a place, a range or any, as 3.7,5..8,any."),
     "slopes": (list[str], "LIST", "For each piece positive, negative or any."),
     "shape": (list[str], "LIST", "increasing or decreasing; convex or concave."),
     "through": (list[str], "X,Y", "A point that the curve passes through. Repeatable."),
     "start": (list[str], "LIST", "Starting values, as b=0.5, or 2.b=0.5 for the second piece."),
     "fixed": (list[str], "LIST", "Parameters that are not fitted, as e=0."),
-    "bounds": (list[str], "LIST", "Ranges of parameters, as b=1..3 or b=0.. ."),
-    "extrapolation": (str, "HOW", "Outside the range of the data: linear or clip."),
+    "bounds": (list[str], "LIST", "Ranges of parameters, as b=1..3. Either end may be left out."),
+    "extrapolation": (str, "HOW", "Outside the range of the data: linear (the default) or clip."),
 }
 # Where a flag is not spelled as the estimator's option is.
 RENAMED = {"n_breaks": "breaks"}
@@ -53,11 +56,19 @@ def estimator_options(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _items(given: str | list[str]) -> list[str]:
-    """Split at commas, except in a backticked name."""
-    texts = [given] if isinstance(given, str) else given
-    return [
-        part.strip() for text in texts for part in re.split(r",(?=[^`]*(?:`[^`]*`[^`]*)*$)", text)
-    ]
+    """Split at commas, except within brackets or a backticked name."""
+    items = []
+    for text in [given] if isinstance(given, str) else given:
+        start, depth, is_quoted = 0, 0, False
+        for position, character in enumerate(text):
+            is_quoted ^= character == "`"
+            if not is_quoted:
+                depth += (character == "(") - (character == ")")
+                if character == "," and depth <= 0:
+                    items.append(text[start:position].strip())
+                    start = position + 1
+        items.append(text[start:].strip())
+    return items
 
 
 def _one_or_each(read: Callable[[str, str], Any]) -> Callable[[str, Any], Any]:

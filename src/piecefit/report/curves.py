@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ from piecefit.model.spelling import printable
 
 _MOST_POINTS, _MOST_PANELS = 20_000, 100
 _FIT, _BREAK, _DATA = "tab:blue", "tab:red", "0.35"
+# The height of a row of interval bars, as a share of the data's, and the most rows.
+_BAR_ROW, _MOST_BAR_ROWS = 0.06, 4
 
 
 @dataclass(frozen=True)
@@ -50,35 +53,50 @@ def curve_figure(view: CurveView) -> Figure:
     _draw_fit(above, view, point_size=14)
     _scatter(below, view.x, view.residuals, 14)
     below.axhline(0, color=_FIT, linewidth=1)
+    # Spans that overlap cannot be told apart.
+    if (view.intervals[1:, 0] < view.intervals[:-1, 1]).any():
+        _draw_bars(above, view)
+    else:
+        _draw_spans(above, view)
+        _draw_spans(below, view)
     _draw_breaks(below, view)
     above.set_ylabel(_plain(view.y_label), parse_math=False)
     below.set_ylabel(_plain(view.residual_label), parse_math=False)
     below.set_xlabel(_plain(view.x_label), parse_math=False)
-    handles, labels = above.get_legend_handles_labels()
-    named = dict(zip(labels, handles, strict=True))
-    figure.legend(named.values(), named, loc="outside upper center", ncols=5, frameon=False)
+    _add_legend(figure)
     return figure
 
 
 def groups_figure(views: Mapping[str, CurveView]) -> Figure:
     """One small panel for each of the first hundred groups."""
     shown = list(views.items())[:_MOST_PANELS]
-    n_columns = min(len(shown), math.ceil(1.15 * math.sqrt(len(shown))))
+    n_columns = len(shown) if len(shown) < 4 else math.floor(1.3 * math.sqrt(len(shown)))
     n_rows = math.ceil(len(shown) / n_columns)
-    size = max(1.7 * n_columns + 0.8, 7.5), max(1.3 * n_rows + 0.8, 4)
+    size = max(1.7 * n_columns + 0.8, 7.5), max(1.4 * n_rows + 1, 3.5 if n_rows == 1 else 5.5)
     figure = Figure(figsize=size, layout="constrained")
     panels = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
     for panel, (group, view) in zip(panels, shown, strict=False):
-        _draw_fit(panel, view, point_size=5)
-        panel.set_title(_plain(group), fontsize=9, parse_math=False)
+        _draw_fit(panel, view, point_size=10 if len(shown) < 10 else 5)
+        _draw_bars(panel, view)
+        panel.set_title(_plain(group, 20), fontsize=9, parse_math=False)
         panel.tick_params(labelsize=7, which="both")
     for panel in panels[len(shown) :]:
         panel.remove()
-    figure.supxlabel(_plain(shown[0][1].x_label), parse_math=False)
-    figure.supylabel(_plain(shown[0][1].y_label), parse_math=False)
+    x_label = _plain(shown[0][1].x_label)
     if len(views) > len(shown):
-        figure.suptitle(f"The first {len(shown)} of {len(views):,} groups")
+        x_label += f" (the first {len(shown)} of {len(views):,} groups)"
+    figure.supxlabel(x_label, fontsize="medium", parse_math=False)
+    figure.supylabel(_plain(shown[0][1].y_label), fontsize="medium", parse_math=False)
+    _add_legend(figure)
     return figure
+
+
+def _add_legend(figure: Figure) -> None:
+    named = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        named.update(zip(labels, handles, strict=True))
+    figure.legend(named.values(), named, loc="outside upper center", ncols=5, frameon=False)
 
 
 def _draw_fit(axes: Axes, view: CurveView, point_size: float) -> None:
@@ -95,7 +113,7 @@ def _draw_fit(axes: Axes, view: CurveView, point_size: float) -> None:
             axis.set_major_formatter("{x:g}")
             axis.set_minor_locator(NullLocator())
     if view.x.dtype.kind == "M":
-        locator = dates.AutoDateLocator(maxticks=8)  # type: ignore[no-untyped-call]
+        locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     axes.set_ylim(axes.get_ylim())  # A band may be vast where the data say little.
@@ -105,11 +123,35 @@ def _draw_fit(axes: Axes, view: CurveView, point_size: float) -> None:
 
 
 def _draw_breaks(axes: Axes, view: CurveView) -> None:
-    for place, (low, high) in zip(view.breaks, view.intervals, strict=True):
-        axes.axvline(place, color=_BREAK, linewidth=1, linestyle="--", label="break")
+    for place in view.breaks:
+        axes.axvline(place, color=_BREAK, linewidth=0.8, linestyle="--", label="break")
+
+
+def _draw_spans(axes: Axes, view: CurveView) -> None:
+    for low, high in view.intervals:
         if low < high:
-            label = f"its {100 * view.level:.4g}% interval"
-            axes.axvspan(low, high, color=_BREAK, alpha=0.12, linewidth=0, label=label)
+            axes.axvspan(low, high, color=_BREAK, alpha=0.12, linewidth=0, label=_interval(view))
+
+
+def _draw_bars(axes: Axes, view: CurveView) -> None:
+    """Draw each break's interval as a bar with a dot at the break, in a strip below the data."""
+    if not (n_rows := min(len(view.breaks), _MOST_BAR_ROWS)):
+        return
+    strip = n_rows * _BAR_ROW
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(
+        bottom * (bottom / top) ** strip if view.log_y else bottom - strip * (top - bottom), top
+    )
+    style: dict[str, Any] = {"color": _BREAK, "transform": axes.get_xaxis_transform()}
+    for j, (place, ends) in enumerate(zip(view.breaks, view.intervals, strict=True)):
+        if ends[0] < ends[1]:
+            height = (n_rows - j % n_rows - 0.25) * _BAR_ROW / (1 + strip)
+            axes.plot(ends, [height] * 2, solid_capstyle="butt", label=_interval(view), **style)
+            axes.plot([place], [height], marker="o", markersize=3, **style)
+
+
+def _interval(view: CurveView) -> str:
+    return f"its {100 * view.level:.4g}% interval"
 
 
 def _scatter(axes: Axes, x: NDArray[Any], y: Floats, size: float) -> None:
@@ -119,5 +161,10 @@ def _scatter(axes: Axes, x: NDArray[Any], y: Floats, size: float) -> None:
     axes.scatter(x[::step], y[::step], size, _DATA, alpha=opacity, linewidths=0, label=label)
 
 
-def _plain(text: str) -> str:
-    return printable(text if len(text) <= 60 else text[:57] + "...")
+def _plain(text: str, width: int = 40) -> str:
+    """Write a name on two lines at most. A long one keeps both its ends."""
+    text, half = printable(text), width - 4
+    if len(text) > 2 * half + 3:
+        return f"{text[:half]}...\n{text[-half:]}"
+    lines = textwrap.wrap(text, width)
+    return "\n".join(lines if len(lines) < 3 else [text[:width], text[width:]])

@@ -15,6 +15,7 @@ from piecefit.model import spelling
 from piecefit.model.schema import Column
 
 _WIDTH = 100
+_MARKS = "*?!#"
 
 
 def rows_left_out(roles: Roles, training: TrainingSet) -> Iterator[str]:
@@ -27,8 +28,8 @@ def warnings_of(curve: Curve) -> Iterator[str]:
     if curve.autocorrelation:
         yield (
             f"Neighbouring residuals are autocorrelated ({curve.autocorrelation:.2f}): the noise "
-            "persists, or the pieces miss some of the curve. Intervals allow for that by taking "
-            f"the standard errors {math.sqrt(curve.chosen.inflation):.1f} times."
+            "persists, or the pieces miss some of the curve. Intervals allow for that, and are "
+            f"about {math.sqrt(curve.chosen.inflation):.1f} times as wide. Standard errors do not."
         )
     if curve.is_at_limit:
         yield f"The most breaks tried, {curve.plan.n_breaks}, fit best. More may fit better."
@@ -52,7 +53,7 @@ def of_curve(curve: Curve, level: float) -> str:
         place = curve.roles.x if _is_place(own) else None
         reach = own["high"] - own["low"]
         value, low, high = (_text(own[key], reach, place) for key in ("estimate", "low", "high"))
-        error = "" if np.isnan(own["std_error"]) else f"{own['std_error']:.3g}"
+        error = "" if np.isnan(own["std_error"]) else _error(own["std_error"], place)
         rows.append(
             [own["part"], own["name"], value, error, low and f"{low} to {high}", own["note"]]
         )
@@ -65,13 +66,20 @@ def of_curve(curve: Curve, level: float) -> str:
 def of_groups(curves: Mapping[str, Curve], failures: Mapping[str, str], level: float) -> str:
     """One row of estimates for each group, without those that follow from others."""
     cells: dict[str, dict[tuple[str, str], str]] = {}
+    origins: dict[tuple[str, str], set[str]] = {}
+    marks: dict[str, str] = {}
     for group, curve in curves.items():
         cells[group] = {("", "shape"): curve.plan.label} if curve.plan.label else {}
         for _, own in parameter_table(curve, level).iterrows():
-            place = curve.roles.x if _is_place(own) else None
-            if own["name"] != "change of slope":
-                reach = own["high"] - own["low"] if place else np.nan
-                cells[group][own["part"], own["name"]] = _text(own["estimate"], reach, place)
+            if own["name"] == "change of slope":
+                continue
+            key, place = (own["part"], own["name"]), curve.roles.x if _is_place(own) else None
+            reach = own["high"] - own["low"] if place else np.nan
+            notes = [note for note in own["note"].split("; ") if note not in ("", "fixed")]
+            origin = notes.pop(0) if notes and notes[0].startswith("at ") else ""
+            origins.setdefault(key, set()).add(origin)
+            mark = "".join(marks.setdefault(n, _MARKS[len(marks) % len(_MARKS)]) for n in notes)
+            cells[group][key] = mark + _text(own["estimate"], reach, place)
     keys = list(dict.fromkeys(k for own in sorted(cells.values(), key=len)[::-1] for k in own))
     by = spelling.name(str(next(iter(curves.values())).roles.by))
     rows = [
@@ -83,14 +91,28 @@ def of_groups(curves: Mapping[str, Curve], failures: Mapping[str, str], level: f
         values = (cells[group].get(key, "") for key in keys)
         proof = "proven" if curve.chosen.is_optimal else "unproven"
         rows.append([spelling.printable(group), *values, spelling.brief(rmse), proof])
-    lines = [
-        f"{spelling.printable(g)} failed. {spelling.printable(m)}" for g, m in failures.items()
-    ]
+    lines = [f"{mark} {note[0].upper()}{note[1:]}." for note, mark in marks.items()]
+    lines += _origins(origins)
     if next(iter(curves.values())).roles.schema.target.log:
-        lines.insert(0, "Parameters and RMSE are those of the target's logarithm.")
+        lines.append("Parameters and RMSE are those of the target's logarithm.")
+    lines += (spelling.printable(f"{group} failed. {why}") for group, why in failures.items())
+    if failures:
+        lines.append("The model predicts the overall mean for a group that failed.")
     return "\n\n".join(
         filter(None, [_aligned(rows, "<" + ">" * (len(keys) + 2)), "\n".join(lines)])
     )
+
+
+def _origins(origins: Mapping[tuple[str, str], set[str]]) -> Iterator[str]:
+    for (part, name), places in origins.items():
+        if len(places) > 1:
+            yield f"In {part}, each group measures {name} at its own place: see its estimates."
+        elif place := min(places):
+            yield f"In {part}, {name} is measured {place}."
+
+
+def _error(value: float, place: Column | None) -> str:
+    return spelling.exact(float(f"{value:.3g}")) + " days" * bool(place and place.kind == "date")
 
 
 def _is_place(row: pd.Series) -> bool:
@@ -114,7 +136,7 @@ def _selection(curve: Curve) -> str:
         [
             "",
             "shape" if curve.plan.label else "breaks",
-            "parameters",
+            "free parameters",
             "squared error",
             "criterion",
             "at",
@@ -132,10 +154,10 @@ def _selection(curve: Curve) -> str:
 def _checks(curve: Curve) -> Iterator[str]:
     chosen, error = curve.chosen, curve.chosen.error * curve.points.scale
     of_log = " of the logarithm" if curve.roles.schema.target.log else ""
-    yield (
-        f"The weighted squared error{of_log} is {error:.6g}, with {max(chosen.freedom, 0):,.10g} "
-        "degrees of freedom."
-    )
+    weights = curve.points.weights * curve.points.scale
+    kind = "squared error" if np.allclose(weights, 1) else "weighted squared error"
+    freedom = spelling.count(max(chosen.freedom, 0), "degree")
+    yield f"The {kind}{of_log} is {error:.6g}, with {freedom} of freedom."
     yield (
         "This is the proven optimum."
         if chosen.is_optimal
@@ -147,7 +169,8 @@ def _checks(curve: Curve) -> Iterator[str]:
         p = "< 1e-12" if curve.p_value < 1e-12 else f"= {curve.p_value:.2g}"
         yield f"Test of no break: p {p}."
     if curve.autocorrelation:
-        yield f"Intervals and test allow for an autocorrelation of {curve.autocorrelation:.2f}."
+        widened = "Intervals and test" if curve.largest.n_breaks else "Intervals"
+        yield f"{widened} allow for an autocorrelation of {curve.autocorrelation:.2f}."
 
 
 def _aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
