@@ -1,0 +1,93 @@
+"""A model's printed form, taken apart for a template. The words and digits are the text's own."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from piecefit.model import phrases, spelling, text
+from piecefit.model.digits import rounded_pieces
+from piecefit.model.notes import notes
+from piecefit.model.pieces import Piece
+
+if TYPE_CHECKING:
+    from piecefit.model.model import Model
+
+
+@dataclass(frozen=True)
+class Line:
+    """A keyword such as `if`, and words between which the line may break."""
+
+    lead: str
+    words: list[str]
+
+
+@dataclass(frozen=True)
+class Block:
+    """A piece, or the sums that pieces refer to. `share` is of the training rows."""
+
+    title: str
+    lines: list[Line]
+    facts: str = ""
+    share: float | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    headline: str
+    reading: str
+    outline: list[str]
+    before: list[Block]
+    pieces: list[Block]
+    after: list[Block]
+    notes: list[str]
+
+
+def listing(model: Model) -> Listing:
+    schema, shared = model.schema, model.shared_terms
+    pieces, common = rounded_pieces(model, shared)
+    scores = text._scores(pieces) if model.is_smooth else {}
+    named = [
+        Line("", [f"{name} =", *phrases.sum_words(terms, schema, exact=True)])
+        for terms, name in scores.items()
+    ]
+    total = text._training_rows(model)
+    blocks = [
+        Block(
+            f"Piece {number}",
+            _lines(piece, phrases.region_words(piece.region, schema, scores), model),
+            text._statistics(piece, model).removeprefix(": "),
+            piece.weight / total if total and piece.weight else None,
+        )
+        for number, piece in enumerate(pieces, start=1)
+    ]
+    everywhere = Line("", [f"{text._SHARED} =", *phrases.function_words(common, schema)])
+    tree = model.tree if len(pieces) > 2 and not model.is_smooth else None
+    return Listing(
+        text.headline(model),
+        text._reading(model),
+        list(text._outline(tree, model, sys.maxsize)) if tree else [],
+        [Block("In the conditions", named)] if named else [],
+        blocks,
+        [Block("In every piece", [everywhere])] if shared else [],
+        [" ".join(words) for words in notes(model, False)],
+    )
+
+
+def _lines(piece: Piece, conditions: list[list[str]], model: Model) -> list[Line]:
+    lines = [Line("and" if n else "if", words) for n, words in enumerate(conditions)]
+    words = phrases.function_words(piece.function, model.schema)
+    if model.shared_terms:
+        end = len(words) - len(getattr(piece.function, "parameters", ()))
+        added = [*words[:end], f"+ {text._SHARED}", *words[end:]]
+        words = [text._SHARED] if words == ["0"] else added
+    target = spelling.name(model.schema.target.name)
+    target = f"log({target})" if model.schema.target.log else target
+    is_rest = model.combiner == "first" and len(model.pieces) > 1
+    sign = "+=" if model.combiner == "sum" else "="
+    lines.append(Line("then" if lines else "else" if is_rest else "", [f"{target} {sign}", *words]))
+    if piece.bounds:
+        low, high = map(spelling.exact, piece.bounds)
+        lines.append(Line("", [f"kept between {low} and {high}"]))
+    return lines
