@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,18 @@ def rows_left_out(roles: Roles, training: TrainingSet) -> Iterator[str]:
             yield f"Left out {spelling.count(weight, 'row')} with no value of {name!r}."
 
 
+def _levels_that_meet(curve: Curve) -> Iterator[str]:
+    plan = curve.largest
+    pairs = zip(pairwise(plan.forms), plan.joined, strict=True)
+    if any(joined and left.degree == right.degree == 0 for (left, right), joined in pairs):
+        yield (
+            "Constant pieces that meet are one level. For steps, set continuous=False, or on the "
+            "command line --jumps."
+        )
+
+
 def warnings_of(curve: Curve) -> Iterator[str]:
+    yield from _levels_that_meet(curve)
     if curve.autocorrelation:
         yield (
             f"Neighbouring residuals are autocorrelated ({curve.autocorrelation:.2f}): the noise "
@@ -36,6 +48,7 @@ def warnings_of(curve: Curve) -> Iterator[str]:
 
 
 def group_warnings(curves: Mapping[str, Curve], failures: Mapping[str, str]) -> Iterator[str]:
+    yield from _levels_that_meet(next(iter(curves.values())))
     for group, message in failures.items():
         yield f"Group {group!r} could not be fitted. {message}"
     if count := sum(bool(curve.autocorrelation) for curve in curves.values()):
