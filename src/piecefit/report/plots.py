@@ -5,7 +5,24 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from piecefit.errors import OptionError
+from piecefit.report.accuracy import plot_predictions, plot_residuals
+from piecefit.report.coefficients import plot_coefficients
 from piecefit.report.curves import CurveView, curve_figure, groups_figure
+from piecefit.report.diagram import plot_tree
+from piecefit.report.region_map import plot_regions
+from piecefit.report.response import plot_response
+from piecefit.report.sizes import plot_path
+
+__all__ = [
+    "plot_coefficients",
+    "plot_curve",
+    "plot_path",
+    "plot_predictions",
+    "plot_regions",
+    "plot_residuals",
+    "plot_response",
+    "plot_tree",
+]
 
 
 def plot_curve(curve: Any, level: float = 0.95) -> Figure:

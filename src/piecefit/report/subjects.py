@@ -1,0 +1,125 @@
+"""What a plot is given: a model, and a sample of its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from piecefit.arrays import Floats
+from piecefit.errors import DataError, OptionError, suggest
+from piecefit.model import spelling
+from piecefit.model.encoded import Encoded
+from piecefit.model.frames import Frame, as_table
+from piecefit.model.importance import changes
+from piecefit.model.model import Model
+from piecefit.model.rows import Rows
+from piecefit.model.schema import Column
+from piecefit.report.canvas import short
+
+MOST_ROWS = 5_000
+_MOST_NAMED = 8
+
+
+def model_of(subject: Any) -> Model:
+    model = getattr(subject, "model_", subject)
+    if isinstance(model, Model):
+        return model
+    kind = type(subject).__name__
+    if hasattr(subject, "_learner"):
+        raise OptionError(f"This {kind} is not fitted yet. Call its fit before plotting it.")
+    raise OptionError(f"A plot takes a piecefit Model or a fitted piecefit estimator, not {kind}.")
+
+
+def column_named(model: Model, key: object) -> str:
+    """Return the column that a user means by a name, or by a position among the inputs."""
+    schema = model.schema
+    if isinstance(key, int | np.integer) and 0 <= key < len(schema.inputs):
+        return schema.inputs[key].name
+    if not isinstance(key, str) or key not in schema:
+        hint = suggest(str(key), (column.name for column in schema.columns))
+        raise OptionError(f"The model has no column {key!r}. {hint}")
+    return plotted(schema[key])
+
+
+def plotted(column: Column) -> str:
+    """A logarithm is drawn in its input's units."""
+    return column.input if column.part == "log" else column.name
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Up to `MOST_ROWS` of a user's rows. `note` says which were left out."""
+
+    model: Model
+    table: Encoded
+    y: Floats | None
+    note: str
+
+    @classmethod
+    def of(cls, model: Model, X: Any, y: Any = None, others: Iterable[str] = ()) -> Sample:
+        table = Encoded.of(model, X, others)
+        index, notes = np.arange(table.size), []
+        if y is not None:
+            y = _targets(y, table.size)
+            index = np.flatnonzero(y > 0 if model.schema.target.log else ~np.isnan(y))
+            if n_lost := table.size - len(index):
+                needed = "a positive target" if model.schema.target.log else "a target"
+                notes.append(f"Left out: {spelling.count(n_lost, 'row')} without {needed}.")
+        if not len(index):
+            raise DataError(" ".join(["There are no rows to plot.", *notes]))
+        if len(index) > MOST_ROWS:
+            notes.append(f"A sample of {MOST_ROWS:,} of the {len(index):,} rows.")
+            index = np.sort(np.random.default_rng(0).choice(index, MOST_ROWS, replace=False))
+        return cls(model, table.take(index), None if y is None else y[index], " ".join(notes))
+
+    def by_importance(self) -> list[str]:
+        sizes = changes(self.model, self.table)
+        return sorted(sizes, key=lambda name: -sizes[name])
+
+    def typical(self, name: str) -> float:
+        """Return a median that occurs, or the commonest level."""
+        values = self.table.inputs[name]
+        is_category = self.model.schema[name].kind == "category"
+        values = np.sort(values[values >= 0 if is_category else ~np.isnan(values)])
+        if not len(values):
+            return np.nan
+        if is_category:
+            return float(np.bincount(values.astype(int)).argmax())
+        return float(values[(len(values) - 1) // 2])
+
+    def varied(self, columns: Mapping[str, Floats]) -> Rows:
+        """Return rows with these columns, and the other inputs at their typical values."""
+        size, schema = len(next(iter(columns.values()))), self.model.schema
+        inputs = {name: np.full(size, self.typical(name)) for name in self.table.inputs}
+        rows = Rows.of(schema, size, {**inputs, **columns})
+        # A month or a weekday is varied by itself, with its date held still.
+        return Rows(
+            schema, size, lambda n: columns[n] if n in columns and schema[n].part else rows[n]
+        )
+
+    def held(self, names: Iterable[str]) -> str:
+        """Say at which values some inputs are held."""
+        items = [f"{short(name, 24)} = {self._typical_text(name)}" for name in names]
+        if len(items) > _MOST_NAMED + 1:
+            items[_MOST_NAMED:] = [f"and {len(items) - _MOST_NAMED} more"]
+        return f"Other inputs at typical values: {', '.join(items)}." if items else ""
+
+    def _typical_text(self, name: str) -> str:
+        column, value = self.model.schema[name], self.typical(name)
+        if np.isnan(value):
+            return "missing"
+        if column.kind == "category":
+            return short(column.levels[int(value)], 24)
+        return spelling.value_of(column, value if column.kind == "date" else float(f"{value:.6g}"))
+
+
+def _targets(y: Any, n_rows: int) -> Floats:
+    frame = Frame(as_table(y))
+    if len(frame.names) != 1:
+        raise DataError(f"y must be one column, but it has {len(frame.names)}.")
+    if frame.n_rows != n_rows:
+        raise DataError(f"X has {n_rows:,} rows, but y has {frame.n_rows:,}.")
+    return frame.cells(0).numbers()
