@@ -12,8 +12,8 @@ from piecefit import CurveRegressor
 
 
 def main(folder: Path) -> pd.DataFrame:
-    # The first hour is a lag, and after 16 the cultures grow again. No piece describes either.
-    data = pd.read_csv(folder / "phage_lysis.csv").query("1 <= time_h <= 16")
+    # The first hour is a lag, and after 18 the cultures grow again. No piece describes either.
+    data = pd.read_csv(folder / "phage_lysis.csv").query("1 <= time_h <= 18")
     curves = CurveRegressor(pieces=["exponential", "constant", "decay"], by="well")
     curves.fit(data[["time_h", "well"]], data["od"])
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubplotParams
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
@@ -72,23 +72,35 @@ def groups_figure(views: Mapping[str, CurveView]) -> Figure:
     shown = list(views.items())[:_MOST_PANELS]
     n_columns = len(shown) if len(shown) < 4 else math.floor(1.3 * math.sqrt(len(shown)))
     n_rows = math.ceil(len(shown) / n_columns)
-    size = max(1.7 * n_columns + 0.8, 7.5), max(1.4 * n_rows + 1, 3.5 if n_rows == 1 else 5.5)
-    figure = Figure(figsize=size, layout="constrained")
+    figure = _panelled(n_rows, n_columns)
     panels = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
     for panel, (group, view) in zip(panels, shown, strict=False):
         _draw_fit(panel, view, point_size=10 if len(shown) < 10 else 5)
         _draw_bars(panel, view)
-        panel.set_title(_plain(group, 20), fontsize=9, parse_math=False)
+        panel.set_title(_plain(group, 20), fontsize=9, y=1, parse_math=False)
         panel.tick_params(labelsize=7, which="both")
+        panel.xaxis.get_offset_text().set_fontsize(7)
+        panel.yaxis.get_offset_text().set_fontsize(7)
     for panel in panels[len(shown) :]:
         panel.remove()
     x_label = _plain(shown[0][1].x_label)
     if len(views) > len(shown):
         x_label += f" (the first {len(shown)} of {len(views):,} groups)"
-    figure.supxlabel(x_label, fontsize="medium", parse_math=False)
-    figure.supylabel(_plain(shown[0][1].y_label), fontsize="medium", parse_math=False)
+    left, bottom = 0.08 / figure.get_size_inches()
+    figure.supxlabel(x_label, y=bottom, fontsize="medium", parse_math=False)
+    figure.supylabel(_plain(shown[0][1].y_label), x=left, fontsize="medium", parse_math=False)
     _add_legend(figure)
     return figure
+
+
+def _panelled(n_rows: int, n_columns: int) -> Figure:
+    """Margins are set in inches, since measuring every label takes longer than drawing it."""
+    left, right, bottom, top, gap = 1.0, 0.2, 0.8, 0.7, 0.6
+    wide, high = max(1.3, 6.9 / n_columns - gap), max(1.0, min(2.2, 4.6 / n_rows - gap))
+    width = left + right + n_columns * (wide + gap) - gap
+    height = bottom + top + n_rows * (high + gap) - gap
+    margins = left / width, bottom / height, 1 - right / width, 1 - top / height
+    return Figure((width, height), subplotpars=SubplotParams(*margins, gap / wide, gap / high))
 
 
 def _add_legend(figure: Figure) -> None:

@@ -56,10 +56,10 @@ def test_levels_that_cannot_differ_are_pointed_out():
 
 
 def test_groups_get_a_row_each_with_doubtful_estimates_marked():
-    text = grouped(X, {"peak": PEAK, "none\n": NOISE}, n_breaks=1).summary()
+    text = grouped(X, {"peak": PEAK, "no\nne": NOISE}, n_breaks=1).summary()
     estimates = [float(word) for word in words(text, "peak")[1:-1]]
     assert estimates == pytest.approx([1, 1, 4.1, 9.2, -1, 0.04], abs=0.1)
-    assert words(text, "none\\n")[3].startswith("*")
+    assert words(text, "no\\nne")[3].startswith("*")
     assert text.endswith("* The interval reaches the limit of its range.")
 
 

@@ -140,7 +140,9 @@ def _text(value: float, reach: float, place: Column | None = None) -> str:
     if place and place.kind == "date":
         per_day = next((n for n in (1, 24, 1440) if 1 / n <= 50 * tolerance), 86_400)
         return spelling.value_of(place, round(value * per_day) / per_day)
-    return spelling.exact(spelling.shortened(value, max(tolerance, 1e-10 * abs(value)), 4))
+    # Rounding errors are hidden, but a place far from zero, as in Unix time, needs its decimals.
+    rounding = min(1e-10 * abs(value), 1e-6 if place else np.inf)
+    return spelling.exact(spelling.shortened(value, max(tolerance, rounding), 4))
 
 
 def _selection(curve: Curve) -> str:
