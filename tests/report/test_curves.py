@@ -92,6 +92,13 @@ def test_panels_draw_intervals_as_staggered_bars_below_the_data(log_target):
     assert panel.bbox.y0 < second < first < panel.transData.transform((1, PEAK.min()))[1]
 
 
+def test_panels_and_their_labels_keep_apart():
+    table = pd.DataFrame({"x": np.tile(X, 6), "g": np.repeat(list("abcdef"), len(X))})
+    panels = drawn(CurveRegressor(1, by="g").fit(table, np.tile(PEAK, 6) / 1000))
+    boxes = [panel.get_tightbbox() for panel in panels]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 6
+
+
 def test_overlapping_intervals_of_one_curve_are_bars_too():
     above, below = drawn(CurveRegressor(2).fit(X, NOISE))
     assert len(lines(above, "its 95% interval")) == 2

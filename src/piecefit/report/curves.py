@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubplotParams
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
@@ -100,11 +100,13 @@ def _panelled(n_rows: int, n_columns: int) -> Figure:
     width = left + right + n_columns * (wide + gap) - gap
     height = bottom + top + n_rows * (high + gap) - gap
     margins = left / width, bottom / height, 1 - right / width, 1 - top / height
-    return Figure((width, height), subplotpars=SubplotParams(*margins, gap / wide, gap / high))
+    figure = Figure(figsize=(width, height))
+    figure.subplots_adjust(*margins, wspace=gap / wide, hspace=gap / high)
+    return figure
 
 
 def _add_legend(figure: Figure) -> None:
-    named = {}
+    named: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         named.update(zip(labels, handles, strict=True))
