@@ -1,0 +1,264 @@
+"""Why a model predicts what it does for each row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from piecefit.arrays import Bools, Floats, Ints
+from piecefit.errors import DataError
+from piecefit.model import phrases, spelling
+from piecefit.model.digits import rounded_fill
+from piecefit.model.encoded import Encoded
+from piecefit.model.functions import Factor, Formula
+from piecefit.model.labels import short_conditions, term_labels
+from piecefit.model.prediction import apply_rows, predict_rows, shares
+from piecefit.model.regions import Region, is_gradual, membership
+from piecefit.model.rows import Rows, chunks
+from piecefit.model.text import wrap
+from piecefit.model.usage import all_conditions, filled_columns, valued_columns
+
+if TYPE_CHECKING:
+    from piecefit.model.model import Model
+
+Labels = Mapping[tuple[Factor, ...], str]
+
+# A piece of a blend is listed for people if it has this share of the row.
+_LEAST_DEGREE = 0.01
+
+
+def explain(model: Model, X: Any) -> pd.DataFrame:
+    """Return a row for each row of `X`, with the same index if it is a pandas frame.
+
+    The columns `term: ...` and `clipping` add up to `prediction`, or to its logarithm for a log
+    target. `piece` is as in `apply`, but a tuple of indices where pieces add up. A blend has
+    `degree` too, that piece's share of the row. `outside` marks a row beyond the piece's training
+    range or with an unseen level, and `outside_columns` names the inputs concerned.
+    """
+    table = Encoded.of(model, X)
+    products = dict.fromkeys(t.factors for piece in model.pieces for t in piece.function.terms)
+    labels = {factors: phrases.product_text(factors, model.schema) for factors in products}
+    parts = [
+        _explained(model, table.take(np.arange(chunk.start, chunk.stop)), labels)
+        for chunk in list(chunks(table.size)) or [slice(0, 0)]
+    ]
+    result = pd.concat(parts, ignore_index=True)
+    return result.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else result
+
+
+def _explained(model: Model, table: Encoded, labels: Labels) -> pd.DataFrame:
+    rows = table.rows()
+    applied = apply_rows(model, rows)
+    facts: dict[str, Any] = {"prediction": predict_rows(model, rows), "piece": applied}
+    if applied.ndim == 2:
+        facts["piece"] = _by_pattern(applied, tuple)
+    elif model.is_smooth:
+        facts["degree"] = degree = np.zeros(len(rows))
+        for _, index, weight in shares(model, rows):
+            degree[index] = np.maximum(degree[index], weight)
+    facts["conditions"] = pd.array(_conditions(model, rows, applied), dtype="str")
+    sums, clipping = _contributions(model, rows, labels)
+    facts |= {f"term: {label or '1'}": values for label, values in sums.items()}
+    outside = np.zeros((len(rows), len(model.inputs)), dtype=bool)
+    for number, index in _members(applied):
+        own = table.take(index)
+        for name, ends in _ranges(model, number).items():
+            position = model.inputs.index(model.schema[name].input)
+            outside[index, position] |= _is_beyond(own.given(name), ends)
+    names = [spelling.name(name) for name in model.inputs]
+    listed = _by_pattern(outside, lambda found: ", ".join(names[i] for i in found))
+    facts |= {"clipping": clipping, "outside": outside.any(axis=1)}
+    return pd.DataFrame(facts | {"outside_columns": pd.array(listed, dtype="str")})
+
+
+def _members(applied: Ints | Bools) -> Iterator[tuple[int, Ints]]:
+    if applied.ndim == 2:
+        yield from enumerate(map(np.flatnonzero, applied.T))
+    else:
+        yield from ((int(n), np.flatnonzero(applied == n)) for n in np.unique(applied))
+
+
+def _by_pattern(marks: NDArray[Any], describe: Callable[[list[int]], object]) -> NDArray[Any]:
+    """Describe each row by the positions of its marks, once for each distinct row."""
+    packed = np.packbits(np.pad(marks, ((0, 0), (0, 1))), axis=1)
+    keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()
+    _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+    described = (describe(np.flatnonzero(marks[row]).tolist()) for row in first)
+    return np.fromiter(described, object, len(first))[codes]
+
+
+def _conditions(model: Model, rows: Rows, applied: Ints | Bools) -> NDArray[Any]:
+    if applied.ndim == 2:
+        own = [_region_text(model, piece.region) for piece in model.pieces]
+        return _by_pattern(applied, lambda found: "; ".join(own[n] for n in found if own[n]))
+    texts = np.full(len(rows), "", dtype=object)
+    short = short_conditions(model) if model.is_smooth else {}
+    for number, index in _members(applied):
+        if region := model.pieces[number].region:
+            # A row may lean against one of its heaviest piece's gradual conditions.
+            met = np.column_stack([condition.holds(rows.take(index)) for condition in region])
+            shown = [short.get(condition, condition) for condition in region]
+
+            def describe(found: list[int], shown: Any = shown) -> str:
+                return _region_text(model, tuple(shown[i] for i in found))
+
+            texts[index] = _by_pattern(met, describe)
+        elif model.combiner == "first" and number:
+            texts[index] = "no earlier piece applies"
+    return texts
+
+
+def _region_text(model: Model, region: Region) -> str:
+    return " and ".join(map(" ".join, phrases.region_words(region, model.schema)))
+
+
+def _contributions(model: Model, rows: Rows, labels: Labels) -> tuple[dict[str, Floats], Floats]:
+    """Return what each term adds, by its label, and what the bounds on outputs change."""
+    sums = {label: np.zeros(len(rows)) for label in sorted(labels.values(), key=bool)}
+    formulas = {}
+    for number, piece in enumerate(model.pieces):
+        if isinstance(piece.function, Formula):
+            formula = replace(piece.function, terms=())
+            label = phrases.function_words(formula, model.schema)[0]
+            formulas[number], sums[label] = (label, formula), np.zeros(len(rows))
+    clipping, total = np.zeros(len(rows)), np.zeros(len(rows))
+    for number, index, weight in shares(model, rows):
+        piece, own = model.pieces[number], rows.take(index)
+        for term in piece.function.terms:
+            sums[labels[term.factors]][index] += weight * term.values(own)
+        if number in formulas:
+            label, formula = formulas[number]
+            sums[label][index] += weight * formula.values(own)
+        values = piece.values(own)
+        total[index] += weight * values
+        if piece.bounds:
+            clipping[index] += weight * (values - piece.function.values(own))
+    if model.bounds:
+        clipping += np.clip(total, *model.bounds) - total
+    return sums, clipping
+
+
+def _ranges(model: Model, number: int) -> dict[str, tuple[float, float]]:
+    """Return a piece's training range in each column that chooses it or is in its equation."""
+    piece = model.pieces[number]
+    names = set(piece.columns)
+    if model.combiner == "first" and not model.tree:
+        names.update(n for other in model.pieces[:number] for c in other.region for n in c.columns)
+    own = {known.column: (known.low, known.high) for known in piece.ranges}
+    ranges = {}
+    for column in (model.schema[name] for name in model.columns if name in names):
+        # An unseen level's code is negative.
+        ends = (0.0, np.inf) if column.kind == "category" else own.get(column.name, column.bounds)
+        if ends:
+            ranges[column.name] = ends
+    return ranges
+
+
+def _is_beyond(values: Floats, ends: tuple[float, float]) -> Bools:
+    return (values < ends[0]) | (values > ends[1])
+
+
+def explain_text(model: Model, X: Any, *, width: int = 100) -> str:
+    """Explain one row: a table of one row, a dict by column name, or a flat row of values."""
+    table = Encoded.of(model, _as_one_row(model, X))
+    if table.size != 1:
+        raise DataError(f"The text explains one row, but X has {table.size:,}. Use explain.")
+    rows, target = table.rows(), spelling.name(model.schema.target.name)
+    prediction = float(predict_rows(model, rows)[0])
+    lines = [f"Predicted {target}: {_figure(prediction)}"]
+    lines += ["", *_piece_lines(model, rows, width), "", *_sum_lines(model, rows)]
+    if notes := [*_input_notes(model, table), *_range_notes(model, table)]:
+        lines += ["", *(line for note in notes for line in wrap(note.split(" "), width, rest="  "))]
+    return "\n".join(lines)
+
+
+def _as_one_row(model: Model, X: Any) -> Any:
+    if isinstance(X, Mapping):
+        return pd.DataFrame([dict(X)])
+    if isinstance(X, pd.Series) and any(isinstance(label, str) for label in X.index):
+        return pd.DataFrame([X.to_dict()])
+    is_flat = getattr(X, "ndim", 0) == 1 or (
+        isinstance(X, list | tuple) and X and not np.ndim(X[0])
+    )
+    return [list(X)] if is_flat and len(model.schema.inputs) > 1 else X
+
+
+def _piece_lines(model: Model, rows: Rows, width: int) -> Iterator[str]:
+    acting = [(n, float(np.max(w))) for n, index, w in shares(model, rows) if len(index)]
+    short = short_conditions(model)
+    listed = [(number, degree) for number, degree in acting if degree >= _LEAST_DEGREE]
+    for number, degree in sorted(listed, key=lambda pair: -pair[1]):
+        heading = f"Piece {number + 1} of {len(model.pieces)}"
+        if model.is_smooth:
+            heading += f", to the degree {degree:.1%}"
+        elif model.combiner == "first" and not model.tree and number:
+            heading += ", since no earlier piece applies"
+        yield heading
+        region = model.pieces[number].region
+        sharp = tuple(condition for condition in region if not is_gradual(condition))
+        tests = phrases.region_words(sharp, model.schema)
+        for condition in filter(is_gradual, region):
+            words = phrases.condition_words(short[condition], model.schema)
+            tests.append([*words, f"is {membership((condition,), rows)[0]:.1%} met"])
+        for position, words in enumerate(tests):
+            yield from wrap(words, width, "  and  " if position else "  if   ", " " * 9)
+    if n_others := len(acting) - len(listed):
+        yield f"{spelling.count(n_others, 'other piece')}, to a degree under {_LEAST_DEGREE:.0%}"
+    elif not acting:
+        yield "No piece applies."
+
+
+def _sum_lines(model: Model, rows: Rows) -> Iterator[str]:
+    sums, clipping = _contributions(model, rows, term_labels(model))
+    parts = [(label or "the constant", float(v[0])) for label, v in sums.items() if v[0]]
+    parts.sort(key=lambda part: (part[0] != "the constant", -abs(part[1])))
+    if clipping[0]:
+        parts.append(("clipping to the bounds", float(clipping[0])))
+    target = spelling.name(model.schema.target.name)
+    total = sum(value for _, value in parts)
+    figures = [_figure(value, "+") for _, value in parts]
+    size = max(map(len, [*figures, _figure(total)]))
+    yield "Contributions, weighted by degree" if model.is_smooth else "Contributions"
+    for figure, (label, _) in zip(figures, parts, strict=True):
+        yield f"  {figure:>{size}}  {label}"
+    yield f"= {_figure(total):>{size}}  {f'log({target})' if model.schema.target.log else target}"
+
+
+def _figure(value: float, sign: str = "") -> str:
+    return f"{value:{sign},.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:{sign},.6g}"
+
+
+def _input_notes(model: Model, table: Encoded) -> Iterator[str]:
+    filled, valued = filled_columns(model), valued_columns(model)
+    for column in (model.schema[name] for name in model.columns):
+        name, value = spelling.column_name(column), float(table.given(column.name)[0])
+        limits = model.schema.limits(column.name)
+        if np.isnan(value) and column.name in filled:
+            fill = spelling.value_of(column, rounded_fill(column, all_conditions(model)))
+            yield f"{name} is missing. In sums and comparisons it counts as {fill}."
+        elif np.isnan(value):
+            yield f"{name} is missing."
+        elif column.kind == "category" and value < 0:
+            yield f"{name} has a level not seen in training, which counts as missing."
+        elif limits and column.name in valued and not limits[0] <= value <= limits[1]:
+            yield f"{name} is clipped to {float(np.clip(value, *limits)):.10g}."
+
+
+def _range_notes(model: Model, table: Encoded) -> Iterator[str]:
+    for number, index in _members(apply_rows(model, table.rows())):
+        for name, ends in _ranges(model, number).items() if len(index) else ():
+            column, values = model.schema[name], table.given(name)
+            if column.kind != "category" and _is_beyond(values, ends)[0]:
+                value, low, high = (
+                    spelling.value_of(column, v) if column.kind == "date" else f"{v:.10g}"
+                    for v in (float(values[0]), *ends)
+                )
+                yield (
+                    f"{spelling.column_name(column)} is {value}, outside the training range of "
+                    f"piece {number + 1}: {low} to {high}."
+                )
