@@ -26,9 +26,9 @@ def solve(system: Floats, equal: Floats, at_least: Floats) -> Floats:
     base, basis = solutions(equal)
     reduced, target = system[:, :-1] @ basis, system[:, -1] - system[:, :-1] @ base
     best = base + basis @ _shortest(reduced, target)
-    if _holds(at_least, best) or not basis.size:
+    rows = unit_rows(at_least) if len(at_least) else at_least
+    if _holds(rows, best) or not basis.size:
         return best
-    rows = unit_rows(at_least)
     limits = np.column_stack([rows[:, :-1] @ basis, rows[:, -1] - rows[:, :-1] @ base])
     is_movable = np.abs(limits[:, :-1]).max(axis=1) > RANK_TOLERANCE
     if not is_movable.any():
@@ -36,7 +36,7 @@ def solve(system: Floats, equal: Floats, at_least: Floats) -> Floats:
     found, multipliers = _least_distance(reduced, target, limits[is_movable])
     # Solving again with the binding rows as equalities removes the ridge's bias.
     exact = solve(system, np.vstack([equal, rows[is_movable][multipliers > 0]]), at_least[:0])
-    return exact if _holds(at_least, exact) else base + basis @ found
+    return exact if _holds(rows, exact) else base + basis @ found
 
 
 def solutions(equal: Floats) -> tuple[Floats, Floats]:

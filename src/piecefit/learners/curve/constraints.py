@@ -10,7 +10,8 @@ from piecefit.learners.curve.forms import Form, is_family
 from piecefit.learners.curve.points import Inputs
 
 ENDS = np.array([0.0, 1.0])
-_GRID = np.linspace(0, 1, 41)
+# Between these places a sign can fail by about a millionth of the derivative's size.
+_GRID = np.linspace(0, 1, 1001)
 
 
 def constraints(equations: Equations, values: Floats, wanted: Bools) -> tuple[Floats, Floats]:

@@ -143,13 +143,16 @@ class Descent:
     ) -> Fit:
         """Stop when a step gains less than the share `tolerance`. Breaks stay within `box`."""
         wanted = self.layout.free.copy()
+        # A jump's place within its gap matters only to constraints.
+        wanted[self.layout.breaks] |= self.plan.is_constrained or self.room.least_width > 0
         wanted[self.layout.breaks] &= self.room.low < self.room.high
         is_damped = ~self.layout.linear[wanted]
         damping, sizes = _FIRST_DAMPING, np.zeros(len(is_damped))
         for _ in range(steps if is_damped.any() and fit.cost < np.inf else 0):
-            low, high = self.limits(fit.values, box)
+            low, high = self.limits(fit.values, box, together=True)
             if not (problem := self.linearised(fit.values, wanted, low, high)):
                 break
+            problem = self._spaced(problem, fit.values, wanted)
             # A value that has lost its effect keeps its earlier size, or it would leap.
             sizes = np.maximum(self.sizes(problem, wanted), sizes * is_damped / 10)
             system, equal, at_least = problem.scaled(sizes)
@@ -174,16 +177,29 @@ class Descent:
         return fit
 
     def limits(
-        self, values: Floats, box: tuple[Floats, Floats] | None = None
+        self, values: Floats, box: tuple[Floats, Floats] | None = None, together: bool = False
     ) -> tuple[Floats, Floats]:
-        """Return every value's bounds, with each break's as they are while the others stay."""
+        """Return every value's bounds, with each break's as they are while the others stay.
+
+        With `together`, the least width between two breaks is left to `_spaced`.
+        """
         low, high, own = self.layout.low.copy(), self.layout.high.copy(), self.layout.breaks
         edges, k = self.equations.edges(values), self.plan.n_breaks
-        low[own] = [earliest(self.room, j, edges[j]) for j in range(k)]
-        high[own] = [latest(self.room, j, edges[j + 2], j == k - 1) for j in range(k)]
+        inner = self.room._replace(least_width=0.0) if together else self.room
+        rooms = [self.room, *[inner] * (k - 1), self.room]
+        low[own] = [earliest(rooms[j], j, edges[j]) for j in range(k)]
+        high[own] = [latest(rooms[j + 1], j, edges[j + 2], j == k - 1) for j in range(k)]
         if box:
             low[own], high[own] = np.maximum(low[own], box[0]), np.minimum(high[own], box[1])
         return np.minimum(low, values), np.maximum(high, values)
+
+    def _spaced(self, problem: Linearised, values: Floats, wanted: Bools) -> Linearised:
+        """Keep the least width as a constraint, so that breaks held apart by it can slide."""
+        if not self.room.least_width:
+            return problem
+        rows = np.diff(np.eye(len(values))[self.layout.breaks], axis=0)
+        rows = np.column_stack([rows[:, wanted], self.room.least_width - rows @ values])
+        return problem._replace(at_least=np.concatenate([problem.at_least, rows]))
 
 
 def _made_finite(matrix: Floats, strict: bool) -> bool:

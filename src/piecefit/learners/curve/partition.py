@@ -7,6 +7,9 @@ from piecefit.fitting.compiled import kernel
 from piecefit.learners.curve.forms import ORIGIN, Form, X
 from piecefit.learners.curve.kernels import Room, pushed
 
+# A term that the earlier ones cancel to this share of its size depends on them.
+_CANCELLED = 1e-11
+
 
 def best_jumps(forms: tuple[Form, ...], room: Room, y: Floats, weights: Floats) -> Floats:
     """Dynamic programming over the distinct x, which takes their square with two jumps or more."""
@@ -22,36 +25,66 @@ def best_jumps(forms: tuple[Form, ...], room: Room, y: Floats, weights: Floats) 
         system *= roots[rows, None]
         return running_errors(np.ascontiguousarray(system))
 
-    # A jump at node b falls after x[b - 1], and at or before x[b].
-    places = np.clip(x, room.low[:, None], room.high[:, None])
-    is_open = (places > np.append(np.inf, x[:-1])) & (places <= x)
-    # For each jump and node: the least error of all that follows, and the next jump's node.
-    ahead, following = np.full((k, size), np.inf), np.zeros((k, size), dtype=np.intp)
-    ahead[-1] = errors(forms[-1], slice(None, None, -1))[::-1]
-    ahead[-1, size - room.least_points[-1] + 1 :] = np.inf
-    ahead[-1, (places[-1] > x[-1] - room.least_width) | ~is_open[-1]] = np.inf
+    # For each piece: where it may start, its first point there, and the least error from there on.
+    places = _starting_places(room)
+    nodes = [np.searchsorted(x, own) for own in places]
+    ahead = [np.full(len(own), np.inf) for own in places]
+    fits = (nodes[k] <= size - room.least_points[k]) & (places[k] <= x[-1] - room.least_width)
+    ahead[k][fits] = errors(forms[k], slice(None, None, -1))[::-1][nodes[k][fits]]
+    # For each piece and start, the first start that it leaves to the next piece.
+    nearest = [
+        np.maximum(
+            np.searchsorted(places[j + 1], places[j] + room.least_width),
+            np.searchsorted(nodes[j + 1], nodes[j] + room.least_points[j]),
+        )
+        for j in range(k)
+    ]
 
-    def best_next(j: int, node: int, start: float, own: Floats) -> tuple[float, int]:
-        first = node + room.least_points[j]
-        if room.least_width:
-            first = max(first, np.searchsorted(places[j], start + room.least_width))
-        if first >= size:
-            return np.inf, size - 1
-        totals = own[first - node - 1 : -1] + ahead[j, first:]
-        best = int(totals.argmin())
-        best = int((totals[: best + 1] <= totals[best] * (1 + 1e-11) + 1e-15).argmax())
-        return totals[best], first + best
+    def totals(j: int, start: int, own: Floats) -> Floats:
+        first = nearest[j][start]
+        return own[nodes[j + 1][first:] - (nodes[j][start] + 1)] + ahead[j + 1][first:]
 
-    for node in np.flatnonzero(is_open[:-1].any(axis=0))[::-1].tolist():
+    # For each piece between jumps, the range of its starts that have room and share a first point.
+    runs = {
+        j: np.minimum(
+            np.searchsorted(nodes[j], np.arange(size + 1)), (nearest[j] < len(nodes[j + 1])).sum()
+        ).tolist()
+        for j in range(1, k)
+    }
+    for node in range(size - 1, 0, -1) if runs else ():
         known: dict[int, Floats] = {}
-        for j in np.flatnonzero(is_open[:-1, node]).tolist():
-            if (key := id(forms[j + 1])) not in known:
-                known[key] = errors(forms[j + 1], slice(node, None))
-            ahead[j, node], following[j, node] = best_next(j + 1, node, places[j, node], known[key])
-    nodes = [best_next(0, 0, x[0], errors(forms[0], slice(None)))[1]]
-    for j in range(k - 1):
-        nodes.append(following[j, nodes[-1]])
-    return pushed(room, places[np.arange(k), nodes])
+        for j, run in runs.items():
+            if (first := run[node]) < (stop := run[node + 1]):
+                if (key := id(forms[j])) not in known:
+                    known[key] = errors(forms[j], slice(node, None))
+                cuts = nearest[j][first:stop] - nearest[j][first]
+                least = np.minimum.reduceat(totals(j, first, known[key]), cuts)
+                ahead[j][first:stop] = np.minimum.accumulate(least[::-1])[::-1]
+    start, breaks = 0, np.full(k, np.inf)
+    for j in range(k):
+        if nearest[j][start] == len(nodes[j + 1]):
+            break
+        own = totals(j, start, errors(forms[j], slice(nodes[j][start], None)))
+        start = nearest[j][start] + int((own <= own.min() * (1 + 1e-11) + 1e-15).argmax())
+        breaks[j] = places[j + 1][start]
+    return pushed(room, _late_in_gaps(room, breaks))
+
+
+def _starting_places(room: Room) -> list[Floats]:
+    """A jump loses nothing by being as early in its gap as its range and the jump before allow."""
+    x, places = room.x, [room.x[:1]]
+    for low, high in zip(room.low, room.high, strict=True):
+        own = np.union1d(np.nextafter(x, np.inf), [low, *(places[-1] + room.least_width)])
+        places.append(own[(own > x[0]) & (own >= low) & (own <= min(high, x[-1]))])
+    return places
+
+
+def _late_in_gaps(room: Room, breaks: Floats) -> Floats:
+    late, end = breaks.copy(), room.x[-1]
+    for j in reversed(range(len(breaks))):
+        point = room.x[min(np.searchsorted(room.x, breaks[j]), len(room.x) - 1)]
+        late[j] = end = max(breaks[j], min(point, room.high[j], end - room.least_width))
+    return late
 
 
 def _has_constant(form: Form) -> bool:
@@ -68,20 +101,23 @@ def running_errors(system: Floats) -> Floats:
     size = system.shape[1] - 1
     errors, total = np.full(len(system), np.inf), 0.0
     pivots, upper, row = np.zeros(size), np.zeros((size, size + 1)), np.empty(size + 1)
+    magnitudes = np.empty(size + 1)
     for i in range(len(system)):
         weight = 1.0
         for column in range(size + 1):
-            row[column] = system[i, column]
+            row[column], magnitudes[column] = system[i, column], abs(system[i, column])
         for column in range(size):
             entry = row[column]
             pivot = pivots[column] + weight * entry * entry
-            if pivot == 0 or weight == 0:
+            is_dependent = pivots[column] == 0 and abs(entry) < _CANCELLED * magnitudes[column]
+            if pivot == 0 or weight == 0 or is_dependent:
                 continue
             kept, taken = pivots[column] / pivot, weight * entry / pivot
             weight, pivots[column] = weight * kept, pivot
             for later in range(column + 1, size + 1):
                 old = row[later]
                 row[later] -= entry * upper[column, later]
+                magnitudes[later] += abs(entry * upper[column, later])
                 upper[column, later] = kept * upper[column, later] + taken * old
         total += weight * row[size] * row[size]
         if not total < np.inf:

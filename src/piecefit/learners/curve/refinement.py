@@ -33,7 +33,12 @@ def _scanned_along(descent: Descent, fit: Fit, j: int, reach: int | None = None)
         first, last = max(first, own - reach), min(last, own + reach)
     nodes = np.unique(np.linspace(first, last, count).round().astype(np.intp))
     values = fit.values
-    for place in x[nodes].clip(low, high):
+    places = x[nodes]
+    if descent.plan.is_constrained and descent.plan.is_jump(j):
+        # A constraint can prefer either end of a gap, and either side of a given point.
+        places = np.union1d(places, [place for place, _ in descent.plan.through])
+        places = np.union1d(places, np.nextafter(places, np.inf))
+    for place in np.unique(places.clip(low, high)):
         breaks[j] = place
         fit = trial if (trial := descent.moved(values, breaks)).beats(fit) else fit
     step = int(np.diff(nodes).max(initial=0))

@@ -35,7 +35,8 @@ def best_fit(descent: Descent) -> tuple[Fit, bool]:
         proposals, is_complete, is_proven = _unconstrained(descent)
         if is_complete:
             fit = Starts(descent).at(proposals[0])
-            if not plan.is_constrained or _is_unhindered(descent, fit):
+            is_settled = is_proven or not _is_crowded(room, proposals[0])
+            if is_settled and (not plan.is_constrained or _is_unhindered(descent, fit)):
                 return fit, is_proven
     return finished(descent, _searched(descent, proposals, is_placed)), False
 
@@ -50,9 +51,17 @@ def _unconstrained(descent: Descent) -> tuple[list[Floats], bool, bool]:
     plan, room, points = descent.plan, descent.room, descent.points
     is_small = len(room.x) <= EXACT_POINTS or plan.n_breaks == 1
     if not any(plan.joined) and is_small:
-        return [best_jumps(plan.forms, room, *points.means(points.y))], True, not room.least_width
+        return [best_jumps(plan.forms, room, *points.means(points.y))], True, True
     lines = lines_of(descent, points.y)
     return [found.breaks for found in lines.placements()], plan.is_lines, lines.is_exhaustive
+
+
+def _is_crowded(room: Room, breaks: Floats) -> bool:
+    """Whether the least width may hold two breaks apart, which only a descent can slide along."""
+    if not room.least_width:
+        return False
+    nearest = np.searchsorted(room.x, breaks[:-1] + room.least_width)
+    return bool((np.searchsorted(room.x, breaks[1:]) <= nearest + 1).any())
 
 
 def _is_unhindered(descent: Descent, fit: Fit) -> bool:
