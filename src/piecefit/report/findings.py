@@ -1,0 +1,137 @@
+"""What is known of a fit, and what that means in plain words."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from piecefit.model import spelling
+from piecefit.model.model import Model
+from piecefit.model.schema import Schema
+from piecefit.report.markup import Table
+
+# Two errors this close are called the same, since other rows could as well reverse them.
+_TIE = 0.02
+_FEW_ROWS, _FEW_UNSEEN_ROWS, _MOST_LISTED = 10, 30, 12
+_PLURALS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
+
+
+@dataclass(frozen=True)
+class Score:
+    """The RMSE of the model and of its rival on some rows, and the target's spread there."""
+
+    label: str
+    n_rows: int
+    unseen: bool
+    error: float
+    spread: float
+    rival: float | None = None
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The last score is the fairest. `basis` says how it was measured.
+
+    `facts` are labelled lines about the fit, and `plotted` names the rows that plots show.
+    """
+
+    facts: Sequence[tuple[str, str]]
+    scores: Sequence[Score]
+    basis: str
+    plotted: str
+    rival: str
+    notes: Sequence[str] = ()
+
+
+def headline(model: Model) -> str:
+    target, n = model.schema.target.name, len(model.pieces)
+    if not model.inputs:
+        return f"The model predicts the same {target} for every row"
+    if n == 1:
+        return f"One equation predicts {target}"
+    if model.is_smooth:
+        return f"A blend of {n:,} equations predicts {target}"
+    if model.combiner == "sum":
+        return f"A sum of {n:,} rules predicts {target}"
+    return f"{n:,} rules predict {target}, each for its own kind of row"
+
+
+def summary(findings: Findings) -> str:
+    score = findings.scores[-1]
+    rows = "rows that it had not seen" if score.unseen else "rows that it may have been fitted to"
+    if not math.isfinite(score.error):
+        return f"On {rows}, the model fails to give some a finite prediction."
+    text = f"On {rows}, the model is typically off by {amount(score.error)}."
+    if score.rival is not None and not math.isnan(score.rival):
+        text += f" That is {_comparison(score, score.rival)} {findings.rival}"
+        text += f", which is off by {amount(score.rival)}." if score.rival < math.inf else "."
+    return text
+
+
+def _comparison(score: Score, rival: float) -> str:
+    if _is_tied(score, rival):
+        return "about the same error as"
+    if score.error > 2 * rival:
+        return "more than twice the error of"
+    change = abs(score.error / rival - 1)
+    size = "over 99%" if score.error < 0.01 * rival else f"{change:.0%}"
+    return f"{size} {'less' if score.error < rival else 'more'} error than"
+
+
+def _is_tied(score: Score, rival: float) -> bool:
+    """Errors that are both mere rounding tie too."""
+    return math.isclose(score.error, rival, rel_tol=_TIE, abs_tol=1e-9 * score.spread)
+
+
+def amount(value: float) -> str:
+    """Write an error to three digits, with no exponent in everyday sizes."""
+    if not math.isfinite(value):
+        return "undefined"
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if 1000 <= rounded < 1e15 else f"{rounded:g}"
+
+
+def score_table(findings: Findings) -> Table:
+    scores = findings.scores
+    columns = {"Rows": [s.label for s in scores], "This model": [amount(s.error) for s in scores]}
+    if rivals := [amount(s.rival) for s in scores if s.rival is not None]:
+        columns[findings.rival.partition(" ")[2].capitalize()] = rivals
+    columns["Their average"] = [amount(s.spread) for s in scores]
+    rows = list(zip(*columns.values(), strict=True))
+    marked = len(rows) - 1 if len(rows) > 1 else None
+    return Table(list(columns), rows, "<" + ">" * (len(columns) - 1), marked)
+
+
+def cautions(model: Model, findings: Findings) -> Iterator[str]:
+    yield from score_cautions(findings)
+    tiny = [str(n) for n, piece in enumerate(model.pieces, 1) if 0 < piece.weight < _FEW_ROWS]
+    if tiny:
+        subject = f"Pieces {listed(tiny)} each rest" if tiny[1:] else f"Piece {tiny[0]} rests"
+        yield f"{subject} on fewer than {_FEW_ROWS} rows, and may not hold for new ones."
+    yield from findings.notes
+
+
+def score_cautions(findings: Findings) -> Iterator[str]:
+    score = findings.scores[-1]
+    if not score.unseen:
+        yield "No error here was measured on unseen rows. Expect a larger one on new rows."
+    elif score.n_rows < _FEW_UNSEEN_ROWS:
+        yield f"The error was measured on only {spelling.count(score.n_rows, 'row')}, so is rough."
+    if score.rival is not None and (score.error > score.rival or _is_tied(score, score.rival)):
+        yield f"On these data the model is no better than {findings.rival}."
+    if score.spread and not score.error < (1 - _TIE) * score.spread:
+        yield "The model is no better than predicting the average for every row."
+
+
+def column_facts(schema: Schema) -> list[tuple[str, str]]:
+    logged = " (its logarithm was fitted)" if schema.target.log else ""
+    facts = [("Target", schema.target.name + logged)]
+    for kind, plural in _PLURALS.items():
+        if names := [spelling.name(c.name) for c in schema.inputs if c.kind == kind]:
+            facts.append((f"Input {plural.lower()}", listed(names, 2 * _MOST_LISTED)))
+    return facts
+
+
+def listed(items: Sequence[str], most: int = _MOST_LISTED) -> str:
+    if len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
