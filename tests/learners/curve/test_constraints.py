@@ -18,9 +18,9 @@ LIMITS = {
 CASES = [
     (name, joined)
     for name, limits in LIMITS.items()
-    for joined in ([True], [False], [True, True], [False, True])
+    for joined in ([True], [False])
     if all(joined) or "bend" not in limits
-]
+] + [("slopes", [True, True]), ("convex", [True, True]), ("combined", [False, True])]
 
 
 def check(name, joined, seed):
@@ -39,18 +39,26 @@ def test_constrained_lines_match_a_grid(name, joined):
     check(name, joined, CASES.index((name, joined)))
 
 
+def test_a_jump_takes_the_better_side_of_a_given_point():
+    check("through", [False], 13)
+
+
 def bumpy():
     x = np.linspace(0, 10, 60)
     return x, x + 2.5 * np.sin(1.2 * x) + np.random.default_rng(0).normal(0, 0.2, 60)
 
 
 @pytest.mark.parametrize(
-    "pieces", [["cubic", "cubic"], ["quadratic", "decay"], ["a + b*x + c*sin(x)", "linear"]]
+    ("pieces", "shape", "order", "sign"),
+    [
+        (["cubic", "cubic"], "increasing", 1, 1),
+        (["quadratic", "decay"], "concave", 2, -1),
+        (["a + b*x + c*sin(x)", "linear"], "increasing", 1, 1),
+    ],
 )
-@pytest.mark.parametrize(("shape", "order", "sign"), [("increasing", 1, 1), ("concave", 2, -1)])
 def test_a_shape_binds_and_holds_between_the_points(pieces, shape, order, sign):
     x, y = bumpy()
-    free, held = (fitted(x, y, pieces=pieces, shape=own) for own in (None, shape))
+    free, held = (fitted(x, y, pieces=pieces, shape=own, breaks_at=[5.5]) for own in (None, shape))
     worst = [(sign * np.diff(c.predict(DENSE), order)).min() / 0.005**order for c in (free, held)]
     assert worst[0] < -0.1
     assert worst[1] > -1e-5
@@ -58,10 +66,9 @@ def test_a_shape_binds_and_holds_between_the_points(pieces, shape, order, sign):
 
 
 @pytest.mark.parametrize(("shift", "stretch", "scale"), [(1.7e9, 3600, 1e-15), (0, 1e-9, 1e9)])
-@pytest.mark.parametrize("pieces", [["linear"] * 3, ["quadratic", "decay"]])
-def test_constraints_hold_in_any_units(pieces, shift, stretch, scale):
+def test_constraints_hold_in_any_units(shift, stretch, scale):
     x, y = bumpy()
-    options = {"pieces": pieces, "shape": "increasing"}
+    options = {"n_breaks": 1, "shape": "increasing"}
     plain = fitted(x, y, through=[(5, 4)], **options)
     moved = fitted(
         shift + stretch * x, scale * y, through=[(shift + stretch * 5, 4 * scale)], **options

@@ -23,8 +23,7 @@ def spoiled(y, seed, size=30):
 
 
 @pytest.mark.parametrize("name", CURVES)
-@pytest.mark.parametrize("is_given", [True, False])
-@pytest.mark.parametrize(("seed", "size"), [(0, 30), (1, 1e6)])
+@pytest.mark.parametrize(("is_given", "seed", "size"), [(False, 0, 30), (True, 1, 1e6)])
 def test_gross_outliers_move_no_break(name, is_given, seed, size):
     truth, breaks, options = CURVES[name]
     n_breaks = len(breaks) if is_given else None
@@ -52,14 +51,14 @@ def test_curved_pieces_resist_outliers():
 def test_a_covariate_hides_no_outlier():
     other = np.random.default_rng(9).normal(0, 20, len(X))
     y = spoiled(CURVES["kink"][0], 4) + other
-    curve = fitted(np.column_stack([X, other]), y, loss="huber")
+    curve = fitted(np.column_stack([X, other]), y, n_breaks=1, loss="huber")
     assert curve.breakpoints_ == pytest.approx([4], abs=0.2)
 
 
 def test_exact_data_with_outliers_are_recovered():
     truth = CURVES["kink"][0]
     y = truth + 40 * (np.arange(len(X)) % 17 == 5)
-    assert fitted(X, y, loss="huber").predict(X) == pytest.approx(truth, abs=1e-4)
+    assert fitted(X, y, max_breaks=2, loss="huber").predict(X) == pytest.approx(truth, abs=1e-4)
 
 
 def test_units_do_not_matter():

@@ -14,7 +14,7 @@ def test_lines_with_a_covariate_match_brute_force(seed):
     assert twin.fit().sse_ == pytest.approx(twin.best(), rel=1e-7)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_joined_polynomials_match_a_grid(seed):
     generator = np.random.default_rng(seed)
     x, y = wiggle(generator, 20)

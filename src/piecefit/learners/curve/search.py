@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from piecefit.learners.curve.starts import Starts
 
 # The search for a plan with no exact method sees the means of this many runs of points.
 _SEARCH_POINTS, _PROXY_POINTS = 1200, 200
+_FEW_POINTS = 60
 _SPREAD_STARTS = (0, 16, 40, 60)
 _WIDTHS = (0.005, 0.03, 0.12)
 # How many fits go on to each stage, and the steps that each takes there.
@@ -60,6 +62,8 @@ def _is_crowded(room: Room, breaks: Floats) -> bool:
     """Whether the least width may hold two breaks apart, which only a descent can slide along."""
     if not room.least_width:
         return False
+    if len(room.x) <= _FEW_POINTS:  # Wide gaps can hide a better crowded pair anywhere.
+        return True
     nearest = np.searchsorted(room.x, breaks[:-1] + room.least_width)
     return bool((np.searchsorted(room.x, breaks[1:]) <= nearest + 1).any())
 
@@ -98,6 +102,8 @@ def _searched(whole: Descent, proposals: list[Floats], is_placed: bool) -> Fit:
     fits = [starts.at(breaks, width) for breaks in proposals for width in widths]
     if not is_placed:
         fits += [starts.at(breaks) for breaks in _spread(room, k)]
+        # A start's error says little until its rates have adapted to the joins.
+        fits += [descent.descended(starts.at(breaks), 3, ROUGH) for breaks in _at_corners(descent)]
     for count, steps in _STAGES:
         fits = [descent.descended(fit, steps, ROUGH) for fit in _best_first(fits)[:count]]
     fits = [scanned(descent, fit) for fit in _best_first(fits)[:_N_SCANNED]]
@@ -143,6 +149,19 @@ def _like_jumps(descent: Descent) -> Iterator[Floats]:
     if least.sum() <= len(coarse.x):
         forms = tuple(by_degree[degree] for degree in degrees)
         yield pushed(room, best_jumps(forms, coarse, *points.means(points.y)))
+
+
+def _at_corners(descent: Descent) -> Iterator[Floats]:
+    """Yield choices among the corners of a fit with more lines, which finds short phases too."""
+    plan, points = descent.plan, descent.points.thinned(_PROXY_POINTS)
+    count = plan.n_breaks + (2 if plan.n_breaks <= 3 else 1)
+    if plan.is_lines or len(points.distinct) < 3 * (count + 1):
+        return
+    ends = np.full(count, np.inf)
+    room = Room(points.distinct, np.ones(count, bool), np.full(count + 1, 3), -ends, ends, 0.0)
+    lines = Lines(room, *points.means(points.y), np.zeros(count + 1, bool))
+    for breaks in combinations(lines.placements()[0].breaks, plan.n_breaks):
+        yield pushed(descent.room, np.array(breaks))
 
 
 def _spread(room: Room, k: int) -> Iterator[Floats]:
