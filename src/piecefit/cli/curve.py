@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 
 import piecefit
-from piecefit.cli import samples, terminal
+from piecefit.cli import report, samples, terminal
 from piecefit.cli.curve_flags import RENAMED, estimator_options
-from piecefit.cli.options import check_options, spelled_as_flags
+from piecefit.cli.options import check_options
+from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.outputs import check_output
 from piecefit.cli.samples import Sample
 from piecefit.errors import DataError, OptionError
@@ -51,6 +52,7 @@ class Request:
     table: Path | None
     plot: Path | None
     as_json: bool
+    report: Path | None
 
 
 def run(request: Request, flags: Mapping[str, Any]) -> None:
@@ -61,13 +63,14 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
         settings = Settings.of(estimator.get_params())
         options.level(request.level)
     check_options(estimator)
-    with terminal.progress("Reading"):
+    notes: list[str] = []
+    with terminal.progress("Reading"), report.noting(notes):
         source = open_table(request.data)
         sample, sigma, empty = _read(source, request, settings)
     samples.report_rows(request.data, sample)
     samples.report_columns(sample)
     estimator.set_params(by=sample.X.columns[-1] if request.by else None)
-    with terminal.progress("Fitting"), spelled_as_flags(parameters, RENAMED):
+    with terminal.progress("Fitting"), spelled_as_flags(parameters, RENAMED), report.noting(notes):
         estimator.fit(sample.X, sample.y, sample_weight=sample.weights, sigma=sigma)
         for group in empty:
             estimator.failures_[group] = "It has no row with a target and a weight."
@@ -82,6 +85,8 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
         _write_table(table, estimator.failures_ if request.by else {}, request.table)
     if request.plot:
         _write_plot(estimator, request.level, request.plot)
+    if request.report:
+        report.write_curve_report(request, estimator, sample, notes)
     if request.as_json:
         terminal.json_result(_document(estimator, table, sample, request))
     else:
@@ -93,6 +98,7 @@ def _check_outputs(request: Request) -> None:
     paths = [path for path in (request.output, request.table, request.plot) if path]
     for path in paths:
         check_output(path, request.data)
+    report.check_report(request.report, paths, request.data)
     for first, second in combinations(paths, 2):
         if first.resolve() == second.resolve():
             raise OptionError(f"Two outputs would both be written to {first}.")

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from piecefit.cli import samples, terminal
+from piecefit.cli import report, samples, terminal
+from piecefit.cli.intervals import calibrated_model
 from piecefit.cli.methods import build_estimator
-from piecefit.cli.options import check_left_out, check_options, spelled_as_flags
+from piecefit.cli.options import check_left_out, check_options
+from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.outputs import check_output
 from piecefit.cli.path import check_path, path_table, save_path
 from piecefit.cli.predict import report_departures
 from piecefit.cli.samples import Sample
 from piecefit.cli.validation import baseline_inputs, folds_for
-from piecefit.errors import DataError, OptionError
+from piecefit.errors import DataError, OptionError, PiecefitError
 from piecefit.evaluation.baseline import LinearBaseline
 from piecefit.evaluation.folds import cross_validated_rmse
 from piecefit.evaluation.metrics import rmse
@@ -37,11 +39,14 @@ class Request:
     categorical: list[str]
     weights: str | None
     path: Path | None
+    report: Path | None
+    calibrate: bool
 
 
 def _checked_estimator(request: Request, flags: Mapping[str, Any]) -> Any:
     """Refuse whatever can be refused before any data are read."""
     check_output(request.output, request.data, request.test)
+    report.check_report(request.report, [request.output, request.path], request.data, request.test)
     estimator = build_estimator(request.method, flags)
     check_options(estimator)
     check_left_out(estimator, "--drop", request.drop)
@@ -56,7 +61,9 @@ def _checked_estimator(request: Request, flags: Mapping[str, Any]) -> Any:
 def run(request: Request, flags: Mapping[str, Any]) -> None:
     estimator = _checked_estimator(request, flags)
     fits = {"model": estimator, "linear": LinearBaseline(log_target=estimator.log_target)}
-    training, test = _read(request)
+    notes: list[str] = []
+    with report.noting(notes):
+        training, test = _read(request)
     X, y, weights = training.X, training.y, training.weights
     if estimator.log_target and (y <= 0).any():
         raise DataError(
@@ -64,10 +71,15 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
             f"row {y[y <= 0].index[0] + 1}."
         )
     folds = None if request.cv is None else folds_for(estimator, training, request.cv)
+    if request.report and not (folds or test):
+        folds = report.report_folds(estimator, training, notes)
     inputs = {"model": X, "linear": baseline_inputs(estimator, X)}
 
     with terminal.progress("Fitting"), spelled_as_flags(flags):
-        model = estimator.fit(X, y, sample_weight=weights).model_
+        with report.noting(notes):
+            model = estimator.fit(X, y, sample_weight=weights).model_
+        if request.calibrate:
+            model = calibrated_model(estimator, training, test)
         # Saved at once, so that nothing that follows can lose it.
         if request.output:
             model.save(request.output)
@@ -82,16 +94,24 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
 
     errors = {"training": _errors(fits, training)}
     if folds is not None:
-        with terminal.progress("Cross-validating"), spelled_as_flags(flags):
-            errors["cross_validated"] = {
-                role: cross_validated_rmse(
-                    fit, inputs[role], y, weights, folds.numbers, ordered=folds.ordered
-                )
-                for role, fit in fits.items()
-            }
+        try:
+            with terminal.progress("Cross-validating"), spelled_as_flags(flags):
+                errors["cross_validated"] = {
+                    role: cross_validated_rmse(
+                        fit, inputs[role], y, weights, folds.numbers, ordered=folds.ordered
+                    )
+                    for role, fit in fits.items()
+                }
+        except PiecefitError as error:
+            if request.cv is not None:
+                raise
+            report.without_folds(error, notes)
     if test:
         errors["test"] = _errors(fits, test)
-        report_departures(model, test.X, "test row")
+        with report.noting(notes):
+            report_departures(model, test.X, "test row")
+    if request.report:
+        report.write_fit_report(request, estimator, training, test, folds, errors, notes)
 
     if request.as_json:
         document = _document(request, training, test, errors)

@@ -28,7 +28,7 @@ def curve_page(curve: Any, findings: Findings, level: float) -> str:
     with drawing():
         plot = picture(plot_curve(curve, level), "The data and the fit", caption)
     is_grouped = hasattr(curve, "groups_")
-    own = _of_groups(curve, level, percent) if is_grouped else _of_one(curve, level, percent)
+    own = (_of_groups if is_grouped else _of_one)(curve, findings, level, percent)
     return render(
         "groups.html" if is_grouped else "curve.html",
         summary=summary(findings),
@@ -59,7 +59,7 @@ def curve_notes(curve: Any) -> Iterator[str]:
         yield f"The most breaks tried fit best{where(n)}. More may fit better."
 
 
-def _of_one(curve: Any, level: float, percent: str) -> dict[str, Any]:
+def _of_one(curve: Any, findings: Findings, level: float, percent: str) -> dict[str, Any]:
     x, y = _names(curve)
     breaks = _breaks(curve, level)
     places = [place for place, _ in breaks]
@@ -75,7 +75,7 @@ def _of_one(curve: Any, level: float, percent: str) -> dict[str, Any]:
     return {
         "headline": headline,
         "lead": f"With {percent} confidence, {'; '.join(sentences)}." if is_brief else "",
-        "cautions": list(_doubts([curve])),
+        "cautions": [*_doubts([curve]), *findings.notes],
         "estimates": _estimates(curve, level, percent),
         "selection": _selection(curve),
         "checks": list(_checks(curve)),
@@ -83,7 +83,7 @@ def _of_one(curve: Any, level: float, percent: str) -> dict[str, Any]:
     }
 
 
-def _of_groups(curve: Any, level: float, percent: str) -> dict[str, Any]:
+def _of_groups(curve: Any, findings: Findings, level: float, percent: str) -> dict[str, Any]:
     groups, failures = curve.groups_, curve.failures_
     x, y = _names(next(iter(groups.values())))
     rows, details = [], []
@@ -101,7 +101,7 @@ def _of_groups(curve: Any, level: float, percent: str) -> dict[str, Any]:
     return {
         "headline": headline if n_broken else f"{y} shows no break along {x} in {counted}",
         "lead": "Each group has its own curve." + (f" {failed}" if failures else ""),
-        "cautions": list(_doubts(list(groups.values()))),
+        "cautions": [*_doubts(list(groups.values())), *findings.notes],
         "overview": Table(heads, rows, "<<><"),
         "details": details,
         "failures": Table(["Group", "Why"], list(failures.items()), "<<") if failures else None,
