@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from piecefit import datasets
+    from piecefit import datasets, parts
     from piecefit.errors import PiecefitError
+    from piecefit.exports.targets import export
     from piecefit.learners.curve.estimator import CurveRegressor
     from piecefit.learners.emprr.estimator import EMPRRegressor
     from piecefit.learners.piecewise.estimator import PiecewiseRegressor
@@ -16,7 +17,18 @@ if TYPE_CHECKING:
         M5RulesRegressor,
     )
     from piecefit.model.model import Model, load
-    from piecefit.report.plots import plot_curve
+    from piecefit.report.latex import to_latex
+    from piecefit.report.page import write_report
+    from piecefit.report.plots import (
+        plot_coefficients,
+        plot_curve,
+        plot_path,
+        plot_predictions,
+        plot_regions,
+        plot_residuals,
+        plot_response,
+        plot_tree,
+    )
     from piecefit.tables.reading import read_table
 
 __all__ = [
@@ -30,9 +42,20 @@ __all__ = [
     "PiecewiseRegressor",
     "SeCoRegressor",
     "datasets",
+    "export",
     "load",
+    "parts",
+    "plot_coefficients",
     "plot_curve",
+    "plot_path",
+    "plot_predictions",
+    "plot_regions",
+    "plot_residuals",
+    "plot_response",
+    "plot_tree",
     "read_table",
+    "to_latex",
+    "write_report",
 ]
 
 # Loaded on first use, so that help and prediction never wait for scikit-learn or numba.
@@ -47,14 +70,24 @@ _HOMES = {
     "PiecewiseRegressor": "learners.piecewise.estimator",
     "SeCoRegressor": "learners.seco.estimator",
     "load": "model.model",
+    "export": "exports.targets",
+    "plot_coefficients": "report.plots",
     "plot_curve": "report.plots",
+    "plot_path": "report.plots",
+    "plot_predictions": "report.plots",
+    "plot_regions": "report.plots",
+    "plot_residuals": "report.plots",
+    "plot_response": "report.plots",
+    "plot_tree": "report.plots",
+    "to_latex": "report.latex",
+    "write_report": "report.page",
     "read_table": "tables.reading",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "datasets":
-        return import_module("piecefit.datasets")
+    if name in ("datasets", "parts"):
+        return import_module(f"piecefit.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("piecefit")
     if name in _HOMES:

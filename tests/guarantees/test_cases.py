@@ -19,7 +19,5 @@ def test_a_lookup_table_is_reproduced(subject, name):
     options = subject.estimator.get_params()
     if options.get("solver") == "thesis" and name == "levels":
         pytest.skip("The published algorithm needs a numeric column.")
-    # A model tree's smoothing draws each leaf toward its parent on purpose.
-    estimator = subject.new(smoothing=False) if "smoothing" in options else subject.new()
-    model = estimator.fit(cases.loc[cases.index.repeat(100)], np.repeat(y, 100)).model_
+    model = subject.fit(cases.loc[cases.index.repeat(100)], np.repeat(y, 100))
     assert_close(model.predict(cases), y, y, share=0.02)

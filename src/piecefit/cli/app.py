@@ -12,7 +12,7 @@ import piecefit
 from piecefit.cli import curve_flags, terminal
 from piecefit.cli.flags import FIT_FLAGS, option, with_flags
 from piecefit.cli.methods import DEFAULT_METHOD, METHODS
-from piecefit.errors import PiecefitError
+from piecefit.errors import OptionError, PiecefitError
 
 app = typer.Typer(
     add_completion=False,
@@ -46,6 +46,10 @@ def _print_version(wanted: bool) -> None:
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV or ARFF file, gzipped or not.")]
 SavedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A model saved with -o.")]
+Output = Annotated[
+    Path | None, option("FILE", "Write here, not to standard output.", "-o", "--output")
+]
+Report = Annotated[Path | None, option("FILE", "Write a report, as one HTML page.", "--report")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
@@ -91,6 +95,11 @@ def fit(
         list[str] | None, option("COL", "Read a column as a category. Repeatable.")
     ] = None,
     weights: Annotated[str | None, option("COL", "A column that counts each row.")] = None,
+    report: Report = None,
+    calibrate: Annotated[
+        bool,
+        typer.Option("--calibrate", help="Prepare intervals, from --test or by cross-validation."),
+    ] = False,
     **flags: Any,
 ) -> None:
     """Fit a model to a table, and print it with its errors."""
@@ -108,6 +117,8 @@ def fit(
         categorical or [],
         weights,
         path,
+        report,
+        calibrate,
     )
     run(request, flags)
 
@@ -131,6 +142,7 @@ def curve(
     output: Annotated[Path | None, option("FILE", "Save the model.", "-o", "--output")] = None,
     table: Annotated[Path | None, option("FILE", "Save the estimates as CSV.")] = None,
     plot: Annotated[Path | None, option("FILE", "Save a plot as PNG, SVG or PDF.")] = None,
+    report: Report = None,
     as_json: AsJson = False,
     **flags: Any,
 ) -> None:
@@ -138,35 +150,84 @@ def curve(
     from piecefit.cli.curve import Request, run
 
     columns = x, y, by, covariate or [], categorical or [], weights, sigma
-    run(Request(data, *columns, level, output, table, plot, as_json), flags)
+    run(Request(data, *columns, level, output, table, plot, as_json, report), flags)
 
 
 @app.command()
 def predict(
     model: SavedModel,
     data: Data,
-    output: Annotated[
-        Path | None, option("FILE", "Write here, not to standard output.", "-o", "--output")
+    output: Output = None,
+    interval: Annotated[
+        float | None, option("P", "Add an interval of this level, such as 0.9.", "--interval")
     ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add each row's piece, conditions and contributions.")
+    ] = False,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
     from piecefit.cli.predict import run
 
-    run(model, data, output)
+    run(model, data, output, interval, explain)
 
 
 @app.command()
 def show(
     model: SavedModel,
     exact: Annotated[bool, typer.Option("--exact", help="Print every digit.")] = False,
+    latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print a saved model."""
     from piecefit.model.storage import to_document
     from piecefit.model.text import describe
 
+    if latex and (exact or as_json):
+        raise OptionError("--latex goes with neither --exact nor --json.")
     loaded = piecefit.load(model)
     if as_json:
         terminal.json_result(to_document(loaded))
+    elif latex:
+        terminal.program(piecefit.to_latex(loaded))
     else:
-        terminal.result(describe(loaded, exact=exact))
+        terminal.result(describe(loaded, exact=exact, width=terminal.width()))
+
+
+@app.command()
+def calibrate(
+    model: SavedModel,
+    data: Data,
+    output: Annotated[Path, option("FILE", "Save the calibrated model.", "-o", "--output")],
+    target: Annotated[
+        str | None, option("COL", "The target. Default: the model's own name for it.", "--target")
+    ] = None,
+    weights: Annotated[str | None, option("COL", "A column that counts each row.")] = None,
+) -> None:
+    """Prepare a model's intervals, from rows that its fit did not see."""
+    from piecefit.cli.intervals import run
+
+    run(model, data, output, target, weights)
+
+
+@app.command()
+def export(
+    model: SavedModel,
+    to: Annotated[
+        str | None, option("TARGET", "python, c, sql, xlsx or onnx. Default: as -o ends.", "--to")
+    ] = None,
+    output: Output = None,
+    dialect: Annotated[
+        str | None, option("NAME", "sql: sqlite, duckdb or postgresql. Default: all three.")
+    ] = None,
+    table: Annotated[
+        str | None, option("NAME", "sql: a whole query on this table.", "--table")
+    ] = None,
+    name: Annotated[
+        str | None, option("NAME", "c: what the function's name begins with.", "--name")
+    ] = None,
+    rows: Annotated[Path | None, option("DATA", "xlsx: fill in these rows.")] = None,
+) -> None:
+    """Write a model as a program, a query or a workbook that needs no piecefit."""
+    from piecefit.cli.export import run
+
+    run(model, to, output, rows, dialect=dialect, table=table, name=name)

@@ -8,12 +8,13 @@ from piecefit.errors import OptionError
 _MISLEADING_SUFFIXES = {".gz", ".zip", ".xlsx", ".xls", ".parquet"}
 
 
-def check_output(path: Path | None, *inputs: Path | None) -> None:
-    if path is not None and (fault := _fault(path, [each for each in inputs if each])):
+def check_output(path: Path | None, *inputs: Path | None, suffix: str = "") -> None:
+    """`suffix` is the output's own, if it is no plain text."""
+    if path is not None and (fault := _fault(path, [each for each in inputs if each], suffix)):
         raise OptionError(f"Cannot write {path}: {fault}.")
 
 
-def _fault(path: Path, inputs: list[Path]) -> str | None:
+def _fault(path: Path, inputs: list[Path], suffix: str) -> str | None:
     if str(path) == "-":
         return "-o takes a file's name. Results go to standard output without it"
     if path.is_dir():
@@ -25,8 +26,8 @@ def _fault(path: Path, inputs: list[Path]) -> str | None:
             return "it is read-only"
         if not path.is_file():
             return None
-    if path.suffix.lower() in _MISLEADING_SUFFIXES:
-        return f"the output is plain text, so its name cannot end in {path.suffix}"
+    if path.suffix.lower() in _MISLEADING_SUFFIXES - {suffix}:
+        return f"the output is {suffix or 'plain text'}, so its name cannot end in {path.suffix}"
     folder = Path(os.path.realpath(path)).parent
     if not folder.is_dir():
         return f"there is no folder {folder}"

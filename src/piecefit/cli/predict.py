@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from piecefit.cli import terminal
+from piecefit.cli.csv_text import csv_text
+from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.outputs import check_output
 from piecefit.files import replacing
 from piecefit.model.frames import Frame
@@ -15,18 +17,27 @@ from piecefit.model.spelling import count
 from piecefit.tables.reading import frame_for, open_table
 
 
-def run(model_path: Path, data: Path, output: Path | None) -> None:
+def run(
+    model_path: Path, data: Path, output: Path | None, level: float | None, explain: bool
+) -> None:
     check_output(output, model_path, data)
     model = load(model_path)
-    with terminal.progress("Predicting"):
+    with terminal.progress("Predicting"), spelled_as_flags(["level"], {"level": "interval"}):
         X = frame_for(model, open_table(data))
-        text = "\n".join(["prediction", *map(repr, model.predict(X).tolist())])
+        limits = None if level is None else model.predict_interval(X, level)
+        table = model.explain(X) if explain else pd.DataFrame({"prediction": model.predict(X)})
+        if limits is not None:
+            table.insert(1, "low", limits[:, 0])
+            table.insert(2, "high", limits[:, 1])
+        if explain:
+            table["piece"] += 1  # As the printed model counts them.
+        text = csv_text(table)
     report_departures(model, X, "row")
     if output is None:
-        terminal.result(text)
+        terminal.program(text)
         return
     with replacing(output) as stream:
-        stream.write(text + "\n")
+        stream.write(text)
     terminal.notice(f"Wrote {count(len(X), 'prediction')} to {output}.")
 
 

@@ -1,8 +1,10 @@
 """Results go to standard output; notices, progress and errors go to standard error."""
 
+import io
 import json
 import logging
 import os
+import shutil
 import sys
 import time
 import warnings
@@ -13,6 +15,7 @@ from typing import Any, NoReturn
 _log = logging.getLogger("piecefit")
 
 _SECONDS_BETWEEN_LINES = 5.0
+_NARROWEST, _WIDEST = 40, 100
 
 
 def result(text: str) -> None:
@@ -22,6 +25,19 @@ def result(text: str) -> None:
         # Python flushes again at exit, and would then report the same fault with a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise OSError(error.errno, error.strerror, "standard output") from None
+
+
+def program(text: str) -> None:
+    """Write UTF-8 whatever the terminal uses, since an escaped name would be another name."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    result(text.removesuffix("\n"))
+
+
+def width() -> int:
+    """That of the terminal, within what reads well; a file or a pipe gets the most."""
+    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDEST
+    return min(max(columns, _NARROWEST), _WIDEST)
 
 
 def json_result(document: Any) -> None:

@@ -12,7 +12,7 @@ from piecefit.fitting.tidy import tidy
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.functions import Function, Sum, Term
 from piecefit.model.model import Model
-from piecefit.model.pieces import Piece
+from piecefit.model.pieces import Piece, Range
 from piecefit.model.prediction import first_match
 from piecefit.model.regions import Region, contains
 from piecefit.model.rows import Rows
@@ -151,4 +151,15 @@ def _measured(piece: Piece, own: TrainingSet) -> Piece:
     values, y = piece.values(own.rows), own.y
     errors = np.exp(values) - np.exp(y) if own.schema.target.log else values - y
     error = weighted.root_mean_square(errors, own.weights)
-    return replace(piece, weight=float(own.weights.sum()), error=error)
+    ranges = ranges_in(piece, own.rows)
+    return replace(piece, weight=float(own.weights.sum()), error=error, ranges=ranges)
+
+
+def ranges_in(piece: Piece, rows: Rows) -> tuple[Range, ...]:
+    """Return the range of each number and date in a piece's equation, on its rows."""
+    names = (name for name in piece.function.columns if rows.schema[name].kind != "category")
+    ends = (
+        (n, np.fmin.reduce(rows[n], initial=np.inf), np.fmax.reduce(rows[n], initial=-np.inf))
+        for n in names
+    )
+    return tuple(Range(name, float(low), float(high)) for name, low, high in ends if low <= high)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from piecefit.arrays import Floats
-from piecefit.fitting.assembly import UNLIMITED, can_stray, output_bounds, within_limits
+from piecefit.fitting.assembly import UNLIMITED, can_stray, output_bounds, ranges_in, within_limits
 from piecefit.fitting.threads import in_threads
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.functions import Function
@@ -43,15 +43,22 @@ def _measured(model: Model, tree: Split, training: TrainingSet) -> tuple[Piece, 
     # Errors are scaled so that their squares cannot overflow.
     scale = float(np.exp(training.y[-1])) if target.log else target.spread
 
+    heaviest = np.empty(len(training), dtype=np.intp)
+
     def sums(chunk: slice) -> Floats:
         rows, y = training.rows.take(chunk), training.y[chunk]
         errors = predict_rows(model, rows) - (np.exp(y) if target.log else y)
         degrees = np.array([degree for _, degree in tree.blend(rows)])
+        heaviest[chunk] = degrees.argmax(axis=0)
         parts = degrees, degrees * (errors / scale) ** 2, degrees >= DOMINANT
         return np.array(parts) @ training.weights[chunk]
 
     totals = np.sum(in_threads(sums, chunks(len(training)), len(training)), axis=0)
-    return tuple(
-        replace(piece, weight=weight, error=scale * (squares / (weight or 1)) ** 0.5, dominated=own)
-        for piece, (weight, squares, own) in zip(model.pieces, totals.T.tolist(), strict=True)
-    )
+    pieces = []
+    for number, (weight, squares, dominated) in enumerate(totals.T.tolist()):
+        piece, error = model.pieces[number], scale * (squares / (weight or 1)) ** 0.5
+        ranges = ranges_in(piece, training.rows.take(np.flatnonzero(heaviest == number)))
+        pieces.append(
+            replace(piece, weight=weight, error=error, dominated=dominated, ranges=ranges)
+        )
+    return tuple(pieces)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -14,7 +15,9 @@ from threadpoolctl import ThreadpoolController
 
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.fitting import options
+from piecefit.fitting.held_out import cross_predicted
 from piecefit.fitting.training import TrainingSet, training_set
+from piecefit.model.calibration import calibration_of
 from piecefit.model.model import Model
 from piecefit.model.schema import Extrapolation
 
@@ -62,6 +65,25 @@ class Estimator(RegressorMixin, BaseEstimator):
         """Predict the target. Columns are matched by name where they have names."""
         check_is_fitted(self)
         return self.model_.predict(X)
+
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None, cv: Any = None) -> Self:
+        """Prepare `predict_interval`, from rows that the fit did not see.
+
+        With `cv`, pass the training rows instead: their errors are then cross-validated. It is a
+        number of folds, or a splitter or splits as scikit-learn takes them.
+        """
+        check_is_fitted(self)
+        predicted = None
+        if cv is not None:
+            predicted, sample_weight = cross_predicted(self, X, y, sample_weight, cv)
+        calibration = calibration_of(self.model_, X, y, sample_weight, predicted)
+        self.model_ = replace(self.model_, calibration=calibration)
+        return self
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        """Return a low and a high for each row. Call `calibrate` first."""
+        check_is_fitted(self)
+        return self.model_.predict_interval(X, level)
 
     def apply(self, X: Any) -> Ints | Bools:
         """Return each row's index in `model_.pieces`."""

@@ -54,7 +54,11 @@ class Frame:
         return Cells(name, self._table[:, position])
 
     def encode(self, schema: Schema, inputs: Collection[str]) -> dict[str, Floats]:
-        """Read some of a schema's inputs: by name if both sides have names, else by position."""
+        positions = self.positions(schema, inputs)
+        return {name: self.cells(positions[name]).encode(schema[name]) for name in inputs}
+
+    def positions(self, schema: Schema, inputs: Collection[str]) -> dict[str, int]:
+        """Find some of a schema's inputs: by name if both sides have names, else by position."""
         names = [column.name for column in schema.inputs]
         if self.named and matches_by_name(schema, self.names):
             own = match_names(self.names, names)
@@ -70,7 +74,7 @@ class Frame:
             hint = f" {suggest(absent[0], spare)}" if len(absent) == 1 and spare else ""
             listed = ", ".join(map(repr, absent))
             raise DataError(f"The data lack a column that the model needs: {listed}.{hint}")
-        return {name: self.cells(positions[name]).encode(schema[name]) for name in inputs}
+        return positions
 
 
 def matches_by_name(schema: Schema, names: Iterable[str]) -> bool:

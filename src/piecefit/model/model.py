@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,6 +12,7 @@ import numpy as np
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.errors import ModelError
 from piecefit.model import prediction, storage, text
+from piecefit.model.calibration import Calibration, calibration_of, intervals
 from piecefit.model.functions import Sum, Term
 from piecefit.model.pieces import Piece
 from piecefit.model.regions import HalfSpace, is_gradual
@@ -36,6 +37,7 @@ class Model:
     combiner: Literal["first", "sum"] = "first"
     tree: Split | None = None
     bounds: tuple[float, float] | None = None
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         if not self.pieces:
@@ -48,12 +50,17 @@ class Model:
             raise ModelError("The model's bounds are in the wrong order.")
         if self.combiner == "first" and self.is_smooth:
             raise ModelError("Conditions with a width need the combiner 'sum'.")
+        if self.calibration:
+            self.calibration.check(len(self.pieces))
         if self.tree:
             for condition in self.tree.conditions():
                 condition.check(self.schema)
             leaves = sorted(self.tree.leaves(), key=lambda leaf: leaf[0])
             if leaves != [(number, piece.region) for number, piece in enumerate(self.pieces)]:
-                raise ModelError("The tree does not lead to the pieces' regions.")
+                raise ModelError(
+                    "The tree does not lead to the pieces' regions. Edit both alike, or "
+                    "remove the tree and the last piece's conditions."
+                )
         elif self.combiner == "first" and self.pieces[-1].region:
             raise ModelError("The last piece must have no conditions, so that it matches any row.")
 
@@ -110,6 +117,26 @@ class Model:
         applied: list[Any] = [prediction.apply_rows(self, rows) for rows in parts]
         return np.concatenate(applied)
 
+    def calibrated(self, X: Any, y: Any, sample_weight: Any = None) -> Model:
+        """Return a copy that can give intervals, from rows that its fit did not see."""
+        return replace(self, calibration=calibration_of(self, X, y, sample_weight))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        """Return a low and a high for each row, between which this share of targets falls."""
+        return intervals(self, X, level)
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Return for each row its piece, the conditions it met, and each term's contribution."""
+        from piecefit.model.explanation import explain
+
+        return explain(self, X)
+
+    def importance(self, X: Any) -> pd.Series[float]:
+        """Return each input's share in the model's predictions for these rows."""
+        from piecefit.model.importance import importance
+
+        return importance(self, X)
+
     def to_frame(self) -> pd.DataFrame:
         """Return one row per piece: its region, weight, error, bounds and coefficients."""
         from piecefit.model.table import pieces_table  # Prediction must work without pandas.
@@ -123,8 +150,23 @@ class Model:
     def __str__(self) -> str:
         return text.describe(self)
 
+    def _repr_html_(self) -> str:
+        from piecefit.report.notebook import model_html
+
+        return model_html(self)
+
     def __repr__(self) -> str:
         return f"<piecefit.Model of {text.headline(self)}>"
+
+
+def model_of(subject: Any) -> Model:
+    """Return a model itself, or a fitted estimator's."""
+    if isinstance(model := getattr(subject, "model_", subject), Model):
+        return model
+    state = "an unfitted" if hasattr(subject, "fit") else "a"
+    raise ModelError(
+        f"A model or a fitted estimator is needed, not {state} {type(subject).__name__}."
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -6,6 +6,7 @@ import numpy as np
 
 from piecefit.arrays import Floats
 from piecefit.errors import ModelError
+from piecefit.model.conditions import require_ordered
 from piecefit.model.functions import Function
 from piecefit.model.regions import Region
 from piecefit.model.rows import Rows
@@ -15,11 +16,20 @@ DOMINANT = 0.9
 
 
 @dataclass(frozen=True)
+class Range:
+    """The least and the greatest value of a number or date among a piece's training rows."""
+
+    column: str
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Piece:
     """`weight` counts its training rows, and `error` is their RMSE, in the target's units.
 
     The function's value is clipped to `bounds`, if there are any. In a blend, `dominated`
-    counts the training rows that are at least 90% its own.
+    counts the training rows that are at least 90% its own. `ranges` affect no prediction.
     """
 
     region: Region
@@ -28,6 +38,7 @@ class Piece:
     error: float = 0.0
     bounds: tuple[float, float] | None = None
     dominated: float = 0.0
+    ranges: tuple[Range, ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -44,5 +55,9 @@ class Piece:
         self.function.check(schema)
         if min(self.weight, self.error, self.dominated) < 0:
             raise ModelError("A piece's weight, error and dominated rows cannot be negative.")
+        for own in self.ranges:
+            require_ordered(schema, own.column)
+            if own.low > own.high:
+                raise ModelError(f"A piece's range of {own.column!r} is in the wrong order.")
         if self.bounds and self.bounds[0] > self.bounds[1]:
             raise ModelError("A piece's bounds are in the wrong order.")

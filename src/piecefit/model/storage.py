@@ -14,6 +14,7 @@ import re
 from collections import Counter
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
+from numbers import Real
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -28,6 +29,7 @@ VERSION = 1
 
 T = TypeVar("T")
 
+_HEADINGS = ("format", "version", "$schema")
 _IF_NEWER = "If a newer piecefit saved it, upgrade."
 _EXPECTED = {float: "a finite number", int: "a whole number", str: "text", bool: "true or false"}
 
@@ -47,7 +49,13 @@ def from_document(cls: type[T], document: Any) -> T:
         )
     if version < 1:
         raise ModelError(f"There is no format version {version}.")
-    body = {key: value for key, value in document.items() if key not in ("format", "version")}
+    body = {key: value for key, value in document.items() if key not in _HEADINGS}
+    return _decode(body, cls, "model")
+
+
+def checked(cls: type[T], **values: Any) -> T:
+    """Build an object from parts of any provenance, with the checks that a saved file gets."""
+    body = {name: _encode(value, hints_of(cls)[name]) for name, value in values.items()}
     return _decode(body, cls, "model")
 
 
@@ -97,37 +105,39 @@ def _laid_out(value: Any, indent: str) -> str:
 
 
 @cache
-def _hints(cls: Any) -> dict[str, Any]:
+def hints_of(cls: Any) -> dict[str, Any]:
     return get_type_hints(cls)
 
 
 @cache
-def _tag(cls: Any) -> str:
+def tag_of(cls: Any) -> str:
     return re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
 
 
-def _choices(hint: Any) -> tuple[Any, ...]:
+def choices_in(hint: Any) -> tuple[Any, ...]:
     return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
 
 
 def _encode(value: Any, hint: Any) -> Any:
-    choices = _choices(hint)
+    choices = choices_in(hint)
     if is_dataclass(value):
         cls: Any = type(value)
-        encoded = {"type": _tag(cls)} if sum(map(is_dataclass, choices)) > 1 else {}
+        if cls not in choices:
+            return value  # Decoding refuses it, and says where it is.
+        encoded = {"type": tag_of(cls)} if sum(map(is_dataclass, choices)) > 1 else {}
         for field in sorted(fields(value), key=lambda field: field.kw_only is True):
-            if (item := getattr(value, field.name)) != field.default:
-                encoded[field.name] = _encode(item, _hints(cls)[field.name])
+            if isinstance(item := getattr(value, field.name), np.ndarray) or item != field.default:
+                encoded[field.name] = _encode(item, hints_of(cls)[field.name])
         return encoded
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list | np.ndarray) and get_origin(choices[0]) is tuple:
         return [_encode(item, get_args(choices[0])[0]) for item in value]
-    if float in choices:
+    if float in choices and isinstance(value, Real) and not isinstance(value, bool):
         return float(value)
     return value.item() if isinstance(value, np.generic) else value
 
 
 def _decode(value: Any, hint: Any, where: str) -> Any:
-    choices = _choices(hint)
+    choices = choices_in(hint)
     classes = [choice for choice in choices if is_dataclass(choice)]
     if classes and isinstance(value, dict):
         return _decode_object(value, classes, where)
@@ -142,17 +152,18 @@ def _decode(value: Any, hint: Any, where: str) -> Any:
             return float(value)
         elif choice in (int, str, bool, NoneType) and type(value) is choice:
             return value
-    raise ModelError(f"{where} must be {_expected(choices[0])}.")
+    names = " or ".join(getattr(cls, "__name__", "") for cls in classes)
+    raise ModelError(f"{where} must be {_expected(choices[0])}{names and f' ({names})'}.")
 
 
 def _decode_object(value: dict[str, Any], classes: list[Any], where: str) -> Any:
     given, cls = dict(value), classes[0]
     if len(classes) > 1:
-        by_tag = {_tag(choice): choice for choice in classes}
+        by_tag = {tag_of(choice): choice for choice in classes}
         if (tag := str(given.pop("type", ""))) not in by_tag:
             raise ModelError(f"{where} needs a known type. {suggest(tag, by_tag)} {_IF_NEWER}")
         cls = by_tag[tag]
-    hints = _hints(cls)
+    hints = hints_of(cls)
     for key in given:
         if key not in hints:
             hint = f"{suggest(key, hints)} {_IF_NEWER}"

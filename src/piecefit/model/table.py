@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from piecefit.model import phrases, spelling
+from piecefit.model.conditions import Threshold
 from piecefit.model.functions import Formula, Function
+from piecefit.model.regions import Region
 from piecefit.model.schema import Schema
 
 if TYPE_CHECKING:
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def pieces_table(model: Model) -> pd.DataFrame:
-    """Coefficients are in columns named `coef: TERM`, so that no input's name can collide."""
+    """Columns such as `coef: TERM` and `below: COLUMN` have prefixes, so that no name collides."""
     schema = model.schema
     facts = [
         {
@@ -32,8 +34,22 @@ def pieces_table(model: Model) -> pd.DataFrame:
     ]
     coefficients = pd.DataFrame([_coefficients(piece.function, schema) for piece in model.pieces])
     of_terms = {name: 0.0 for name in coefficients.columns if name.startswith("coef: ")}
-    table = pd.concat([pd.DataFrame(facts), coefficients.fillna(of_terms)], axis=1)
+    limits = pd.DataFrame([_limits(piece.region, schema) for piece in model.pieces])
+    limits = limits.fillna(
+        {n: math.inf * (1 if n.startswith("below") else -1) for n in limits.columns}
+    )
+    table = pd.concat([pd.DataFrame(facts), limits, coefficients.fillna(of_terms)], axis=1)
     return table.rename_axis("piece")
+
+
+def _limits(region: Region, schema: Schema) -> dict[str, float]:
+    """Return the region's thresholds. A slanted boundary or a set of levels is only in its text."""
+    limits: dict[str, float] = {}
+    for test in (condition for condition in region if isinstance(condition, Threshold)):
+        side, tighter = ("below", min) if test.op == "<" else ("from", max)
+        name = f"{side}: {spelling.column_name(schema[test.column])}"
+        limits[name] = tighter(limits.get(name, test.value), test.value)
+    return limits
 
 
 def _coefficients(function: Function, schema: Schema) -> dict[str, float]:

@@ -36,7 +36,10 @@ def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
 
     With `exact` every digit is printed.
     """
-    lines = [f"Model of {headline(model)}", *wrap(_reading(model).split(), width)]
+    lines = [
+        *wrap(f"Model of {headline(model)}".split(" "), width),
+        *wrap(_reading(model).split(), width),
+    ]
     if model.tree and len(model.pieces) > 2 and not model.is_smooth:
         lines += ["", *_outline(model.tree, model, width)]
     # Exact equations are printed whole, because the order of a sum affects its last digit.
@@ -53,7 +56,10 @@ def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
         if shared:
             end = len(words) - len(getattr(piece.function, "parameters", ()))
             words = [_SHARED] if words == ["0"] else [*words[:end], f"+ {_SHARED}", *words[end:]]
-        lines += ["", f"Piece {number}{_statistics(piece, model)}"]
+        lines += [
+            "",
+            *wrap(f"Piece {number}{_statistics(piece, model)}".split(), width, rest="    "),
+        ]
         lines += _piece_lines(piece, words, scores, model, width)
     if shared:
         words = phrases.function_words(common, model.schema)

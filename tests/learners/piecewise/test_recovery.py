@@ -96,14 +96,9 @@ def test_a_plain_jump_keeps_a_plain_threshold():
     assert "b" in [term.factors[0].column for term in model.shared_terms]
 
 
-IMITATION = pytest.mark.xfail(
-    strict=True, reason="On a small table, a blend's imitation replaces a simpler, equal model."
-)
-
-
 @pytest.mark.parametrize(
     ("kind", "n_rows"),
-    [("sharp", 600), ("smooth", 2000), pytest.param("smooth", 600, marks=IMITATION)],
+    [("sharp", 600), ("smooth", 2000), ("smooth", 600)],
 )
 def test_a_set_of_levels_can_choose_the_slope(kind, n_rows):
     X, noise = uniform(n_rows, "ac")

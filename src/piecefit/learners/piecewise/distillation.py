@@ -39,7 +39,7 @@ def imitation_rows(sample: Sample, teachers: Sequence[Draft], settings: Settings
         columns[column.name] = swapped
     rows = Rows(real.schema, len(own), columns.__getitem__)
     made = TrainingSet(real.schema, rows, real.y[own], real.weights[own])
-    y = np.mean([_predicted(teacher, made, settings) for teacher in teachers], axis=0)
+    y = np.mean([predicted(teacher, made, settings) for teacher in teachers], axis=0)
     return replace(made, y=y)
 
 
@@ -51,6 +51,6 @@ def _nearest(sample: Sample) -> Ints:
     return np.argsort(steadied(distances / 1000), axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1]
 
 
-def _predicted(teacher: Draft, rows: TrainingSet, settings: Settings) -> Floats:
+def predicted(teacher: Draft, rows: TrainingSet, settings: Settings) -> Floats:
     data, fit = teacher.sample.data, SmoothFit(teacher.sample.on(rows), settings, teacher)
     return data.centre + data.scale * fit.outputs(teacher)

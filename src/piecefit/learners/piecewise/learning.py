@@ -5,8 +5,10 @@ import math
 from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
+
 from piecefit.fitting.training import TrainingSet
-from piecefit.learners.piecewise.distillation import imitation_rows
+from piecefit.learners.piecewise.distillation import imitation_rows, predicted
 from piecefit.learners.piecewise.finishing import finished, on_all_rows
 from piecefit.learners.piecewise.fits import Draft, TreeFit
 from piecefit.learners.piecewise.growth import drafts
@@ -26,6 +28,8 @@ PATH_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 LAST_REFINEMENTS, _TOLERANCE = 6, 0.002
 # An imitation grows until its own squared error is this share of the error on held-out rows.
 IMITATION_ROUNDS, _CLOSE_ENOUGH = 14, 0.03
+# A tree that is this close to begin with needs no imitation.
+_AS_GOOD = 0.005
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Learning:
         logger.info("Finishing %d pieces", path[-1].shape.n_leaves)
         model, n_undone = None, 0
         if settings.smooth and settings.has_random_folds and len(pairs) > 1 and len(path) > 1:
-            model = self._imitation(path[-1].sample, rounds[-1])
+            model = self._imitation(path[-1], rounds[-1])
         if model is None:
             model, n_undone = self._largest(path)
         last = Step(model, rounds[-1 - n_undone].error)
@@ -104,12 +108,15 @@ class Learning:
         fit.settle(LAST_REFINEMENTS, _TOLERANCE)
         return finished(on_all_rows(fit, self.training), self.training, self.settings)
 
-    def _imitation(self, sample: Sample, teachers: Round) -> Model | None:
+    def _imitation(self, direct: Draft, teachers: Round) -> Model | None:
         """Return None if there is nothing to gain, or a piece would have too few real rows."""
-        error, least = teachers.tempered_error, self._least_weight
+        sample, error, least = direct.sample, teachers.tempered_error, self._least_weight
         if not IMITATION_ROUNDS or error < 0.01 * sample.data.scale:
             return None
         made = imitation_rows(sample, teachers.drafts, self.settings)
+        strays = predicted(direct, made, self.settings) - made.y
+        if np.mean(strays**2) < _AS_GOOD * error**2:
+            return None
         share = min(1.2 * least / self.training.weights.sum(), 0.99)
         settings = replace(self.settings, min_coverage=share)
         fit = SmoothFit(Sample.of(made, self.roles, self.limits, smooth=True), settings)

@@ -24,7 +24,8 @@ class ModelTree:
     """A path is the nodes from the root down to a leaf."""
 
     def __init__(self, attributes: Attributes, index: Ints, settings: Settings) -> None:
-        self.attributes, self.smoothing = attributes, settings.smoothing
+        self.attributes = attributes
+        self.smoothing = settings.smoothing and not attributes.data.training.is_table_of_cases
         self.grown = grown = grow(attributes, index, settings)
         self.is_split = grown.columns >= 0
         self._settled: dict[int, Bools] = {}

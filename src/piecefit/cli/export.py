@@ -1,0 +1,42 @@
+"""The export command."""
+
+from pathlib import Path
+
+from piecefit.cli import terminal
+from piecefit.cli.options_text import spelled_as_flags
+from piecefit.cli.outputs import check_output
+from piecefit.errors import OptionError
+from piecefit.exports.targets import SUFFIXES, check_request, export
+from piecefit.model.model import load
+
+_BINARY = ("xlsx", "onnx")
+
+
+def run(
+    model_path: Path, to: str | None, output: Path | None, rows: Path | None, **options: str | None
+) -> None:
+    by_suffix = {suffix: target for target, suffix in SUFFIXES.items()}
+    implied = by_suffix.get(output.suffix.lower()) if output else None
+    if not (to := to or implied):
+        raise OptionError(f"Choose a target with --to: {', '.join(SUFFIXES)}.")
+    with spelled_as_flags(["to", "rows", *options]):
+        check_request(to, rows=rows, **options)
+        if implied not in (None, to):
+            raise OptionError(
+                f"The name {output} does not suit --to {to}. End it in {SUFFIXES[to]}."
+            )
+        check_output(output, model_path, rows, suffix=SUFFIXES[to])
+        if to in _BINARY and not output:
+            raise OptionError(
+                f"This export is no text, so name a file, as in -o model{SUFFIXES[to]}."
+            )
+        model, X = load(model_path), None
+        if rows:
+            from piecefit.tables.reading import frame_for, open_table
+
+            X = frame_for(model, open_table(rows))
+        result = export(model, to, output, rows=X, **options)
+    if output:
+        terminal.notice(f"Wrote {output}.")
+    else:
+        terminal.program(str(result))

@@ -1,0 +1,57 @@
+"""Calibrating a model's intervals: the calibrate command, and fit's --calibrate."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from piecefit.cli import samples, terminal
+from piecefit.cli.outputs import check_output
+from piecefit.cli.samples import Sample
+from piecefit.cli.validation import folds_for
+from piecefit.model.model import Model, load
+from piecefit.model.spelling import count
+from piecefit.tables.reading import find_names, frame_for, open_table
+
+_N_FOLDS = 5
+
+
+def calibrated_model(estimator: Any, training: Sample, test: Sample | None) -> Model:
+    """Calibrate on the test rows, or else on the training rows' cross-validated errors."""
+    if test:
+        estimator.calibrate(test.X, test.y, test.weights)
+    else:
+        folds = folds_for(estimator, training, _N_FOLDS)
+        splits = [
+            (
+                np.flatnonzero(folds.numbers < n if folds.ordered else folds.numbers != n),
+                np.flatnonzero(folds.numbers == n),
+            )
+            for n in np.unique(folds.numbers)[1 if folds.ordered else 0 :]
+        ]
+        estimator.calibrate(training.X, training.y, training.weights, cv=splits)
+    _report(estimator.model_, "the test file" if test else "cross-validation")
+    return estimator.model_
+
+
+def run(
+    model_path: Path, data: Path, output: Path, target: str | None, weights: str | None
+) -> None:
+    check_output(output, data)
+    model, source = load(model_path), open_table(data)
+    target = target or model.schema.target.name
+    in_file = find_names(source, [target, *([weights] if weights else [])])
+    with terminal.progress("Calibrating"):
+        X = frame_for(model, source)
+        sample = samples.usable_rows(source, X, in_file[target], in_file.get(weights or ""))
+        samples.report_rows(data, sample)
+        model = model.calibrated(sample.X, sample.y, sample.weights)
+    _report(model, str(data))
+    model.save(output)
+    terminal.notice(f"Saved the model to {output}.")
+
+
+def _report(model: Model, origin: str) -> None:
+    assert model.calibration
+    rows = count(model.calibration.n_rows, "row")
+    terminal.notice(f"Calibrated the intervals on {rows} from {origin}.")

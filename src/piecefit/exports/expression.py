@@ -1,0 +1,76 @@
+"""The expression tree to which every model is lowered. Its values are numbers or truths."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from piecefit.model.schema import Column
+
+
+@dataclass(frozen=True)
+class Read:
+    """Something about an input. Only "missing" and "level" are defined where it is missing.
+
+    A date's value is in days since 1970, a month or weekday counts from 0 (January, Monday), and
+    a level is its place in the column's levels, or -1.
+    """
+
+    column: Column
+    what: Literal["value", "missing", "level", "month", "weekday"]
+
+
+@dataclass(frozen=True)
+class Apply:
+    """An operator, taken from left to right, or a function.
+
+    The operators are + - * / < >= and or. The functions are those of a formula, "pow", "neg",
+    "not", "max", and "clip" of a value, a low and a high.
+    """
+
+    name: str
+    operands: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Among:
+    value: Expression
+    codes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The value of the first case whose test holds. The others' values may be undefined."""
+
+    cases: tuple[tuple[Expression, Expression], ...]
+    otherwise: Expression
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A value that is worth a name, and safe to compute for every row."""
+
+    name: str
+    about: str
+    value: Expression
+
+
+Expression: TypeAlias = bool | float | Read | Apply | Among | Choice | Step
+
+
+@dataclass(frozen=True)
+class Program:
+    """Each step follows those that it uses. `summary` is the model's headline."""
+
+    inputs: tuple[Column, ...]
+    steps: tuple[Step, ...]
+    result: Expression
+    summary: str
+
+
+def apply(name: str, *operands: Expression) -> Expression:
+    return Apply(name, operands)
+
+
+def either(test: Expression, yes: Expression, no: Expression) -> Expression:
+    return Choice(((test, yes),), no)

@@ -1,0 +1,188 @@
+"""A model as SQL. With no dialect, the same text runs in SQLite, DuckDB and PostgreSQL."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from piecefit.errors import OptionError
+from piecefit.exports.expression import Among, Apply, Choice, Expression, Program, Read, Step
+from piecefit.exports.levels import MISSING_TEXTS, spellings
+from piecefit.exports.printer import COMPARISON, PRODUCT, SUM, Printer, Text
+
+DIALECTS = ("sqlite", "duckdb", "postgresql")
+# PostgreSQL raises an error where exp overflows or underflows.
+_EXP_LIMIT = 700.0
+_MOST_CHARACTERS = 20_000_000
+
+
+class _Sql(Printer):
+    words: ClassVar = {
+        "and": "AND",
+        "or": "OR",
+        "not": "NOT ",
+        "True": "TRUE",
+        "False": "FALSE",
+    } | {
+        "log": "LN",
+        "pow": "POWER",
+    }
+
+    def __init__(self, dialect: str | None, step_prefix: str | None = None) -> None:
+        self.dialect, self.step_prefix = dialect, step_prefix
+        self._inlined: dict[Step, Text] = {}
+
+    def word(self, name: str) -> str:
+        return self.words.get(name, name.upper())
+
+    def number(self, value: float) -> str:
+        """Without an exponent, DuckDB would read a decimal, with other rounding."""
+        return repr(value) if "e" in repr(value) else repr(value).removesuffix(".0") + "e0"
+
+    def name(self, name: str) -> str:
+        # SQLite reads a name in double quotes as text if there is no such column.
+        mark = "`" if self.dialect == "sqlite" else '"'
+        return mark + _checked(name).replace(mark, 2 * mark) + mark
+
+    def step(self, node: Step) -> Text:
+        if self.step_prefix is not None:
+            return Text(self.step_prefix + node.name)
+        if node not in self._inlined:
+            self._inlined[node] = self.printed(node.value)
+        return self._inlined[node]
+
+    def read(self, node: Read) -> Text:
+        column = self.name(node.column.name)
+        text = f"CAST({column} AS TEXT)"
+        if node.what == "missing":
+            if self.dialect in ("duckdb", "postgresql") and node.column.kind == "number":
+                return Text(
+                    f"NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN') IS NULL", COMPARISON
+                )
+            # SQLite would read such text as zero.
+            marks = ", ".join(map(_literal, MISSING_TEXTS))
+            return Text(f"LOWER(TRIM(COALESCE({text}, ''))) IN ({marks})", COMPARISON)
+        if node.column.kind == "number":
+            return Text(f"CAST({column} AS DOUBLE PRECISION)")
+        return _of_date(f"TRIM({text})", node.what)
+
+    def among(self, node: Among) -> Text:
+        source = node.value.value if isinstance(node.value, Step) else node.value
+        if not isinstance(source, Read):
+            return Text(
+                f"{self.text(node.value)} IN ({', '.join(map(str, node.codes))})", COMPARISON
+            )
+        known = spellings(source.column)
+        if {level.lower() for level in source.column.levels} <= {"true", "false"}:
+            # SQLite has no truth values but 0 and 1.
+            known |= {
+                str(int(t == "true")): code for t, code in known.items() if t in ("true", "false")
+            }
+        texts = ", ".join(_literal(text) for text, code in known.items() if code in node.codes)
+        cell = f"CAST({self.name(source.column.name)} AS TEXT)"
+        cell = f"TRIM({cell})" if all(text == text.strip() for text in known) else cell
+        return Text(f"COALESCE({cell} IN ({texts}), FALSE)")
+
+    def choice(self, node: Choice) -> Text:
+        gap = "\n  " if len(node.cases) > 1 else " "
+        cases = (f"{gap}WHEN {self.text(t)}{gap}THEN {self.text(v)}" for t, v in node.cases)
+        return _sized(f"CASE{''.join(cases)}{gap}ELSE {self.text(node.otherwise)} END")
+
+    def call(self, name: str, operands: Sequence[Text]) -> Text:
+        if name == "exp":
+            limits = self.printed(-_EXP_LIMIT), self.printed(_EXP_LIMIT)
+            return super().call(name, [self.call("clip", [*operands, *limits])])
+        if name == "sign":  # It gives a whole number, which would divide as one.
+            return Text(f"CAST(SIGN({operands[0].text}) AS DOUBLE PRECISION)")
+        if name not in ("clip", "max"):
+            return super().call(name, operands)
+        value, low, *high = (operand.within(SUM) for operand in operands)
+        if self.dialect is None:
+            above = f" WHEN {value} > {high[0]} THEN {high[0]}" if high else ""
+            return _sized(f"CASE WHEN {value} < {low} THEN {low}{above} ELSE {value} END")
+        most, least = ("MAX", "MIN") if self.dialect == "sqlite" else ("GREATEST", "LEAST")
+        raised = f"{most}({value}, {low})"
+        return Text(f"{least}({raised}, {high[0]})" if high else raised)
+
+
+def _of_date(text: str, what: str) -> Text:
+    """The three share no date function, but each can write a date as 2024-12-31 23:59:59.5."""
+
+    def part(start: int, size: int) -> str:
+        return f"CAST('0' || SUBSTR({text}, {start}, {size}) AS DOUBLE PRECISION)"
+
+    if what == "month":
+        return Text(f"({part(6, 2)} - 1)")
+    # Years begin in March here, so that a leap day comes last.
+    early = f"FLOOR((14 - {part(6, 2)}) / 12)"
+    year = f"({part(1, 4)} - {early})"
+    days = (
+        f"(FLOOR(365.25e0 * {year}) - FLOOR({year} / 100) + FLOOR({year} / 400)"
+        f" + FLOOR((153 * ({part(6, 2)} + 12 * {early}) - 457) / 5) + {part(9, 2)} - 719469)"
+    )
+    if what == "weekday":
+        return Text(f"(CAST({days} + 7000003 AS INTEGER) % 7)")
+    seconds = f"{days} * 86400 + {part(12, 2)} * 3600 + {part(15, 2)} * 60"
+    return Text(f"(({seconds}) * 1e6 + FLOOR({part(18, 9)} * 1e6 + 0.5e0)) / 86400e6", PRODUCT)
+
+
+def _checked(text: str) -> str:
+    if "\0" in text:
+        raise OptionError(f"SQL cannot hold the name {text!r}, which has a null character.")
+    return text
+
+
+def _literal(text: str) -> str:
+    return "'" + _checked(text).replace("'", "''") + "'"
+
+
+def _sized(text: str) -> Text:
+    if len(text) > _MOST_CHARACTERS:
+        raise OptionError(
+            "As one expression this model is too long for a database. Name a `table`, which gives "
+            "a query that computes each step once."
+        )
+    return Text(text)
+
+
+def sql_text(program: Program, dialect: str | None = None, table: str | None = None) -> str:
+    """Return one expression, or with `table` a query that adds a column to that table's."""
+    folded = Counter(column.name.lower() for column in program.inputs)
+    if dialect != "postgresql" and (twins := [name for name, n in folded.items() if n > 1]):
+        raise OptionError(f"Two columns are named {twins[0]!r} but for case, which SQL ignores.")
+    if table is None:
+        return _Sql(dialect).text(program.result) + "\n"
+    prefix = "pf_"
+    while any(name.startswith(prefix) for name in folded):
+        prefix += "_"
+    printer = _Sql(dialect, prefix)
+    source = ".".join(map(printer.name, table.split(".")))
+    layers = []
+    for number, steps in enumerate(_layers(program), start=1):
+        added = "".join(f",\n    {printer.text(s.value)} AS {prefix}{s.name}" for s in steps)
+        layers.append(f"{prefix}step{number} AS (\n  SELECT *{added}\n  FROM {source}\n)")
+        source = f"{prefix}step{number}"
+    head = f"WITH {', '.join(layers)}\n" if layers else ""
+    return f"{head}SELECT *, {printer.text(program.result)} AS prediction\nFROM {source}\n"
+
+
+def _layers(program: Program) -> Iterator[list[Step]]:
+    """Each layer of steps uses only earlier layers. Levels are tested as text, and need none."""
+    depths: dict[Step, int] = {}
+
+    def depth(node: Expression) -> int:
+        match node:
+            case Step():
+                return depths.get(node, 0)
+            case Among(value):
+                return depth(value)
+            case Apply(_, operands):
+                return max(map(depth, operands))
+            case Choice(cases, otherwise):
+                return max(depth(part) for case in (*cases, (otherwise,)) for part in case)
+        return 0
+
+    for step in program.steps:
+        if not (isinstance(step.value, Read) and step.value.what == "level"):
+            depths[step] = 1 + depth(step.value)
+    for level in sorted(set(depths.values())):
+        yield [step for step, own in depths.items() if own == level]

@@ -1,0 +1,110 @@
+"""The public `export`."""
+
+import os
+import re
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+from piecefit.errors import OptionError, suggest
+from piecefit.exports.c import c_source
+from piecefit.exports.expression import Program
+from piecefit.exports.lowering import lower
+from piecefit.exports.python import python_module
+from piecefit.exports.sql import DIALECTS, sql_text
+from piecefit.files import replacing
+from piecefit.model.cells import to_label
+from piecefit.model.frames import Frame, as_table
+from piecefit.model.model import Model, model_of
+
+SUFFIXES = {"python": ".py", "c": ".c", "sql": ".sql", "xlsx": ".xlsx", "onnx": ".onnx"}
+_OWNERS = {"dialect": "sql", "table": "sql", "name": "c", "rows": "xlsx"}
+_PACKAGES = {"xlsx": "xlsxwriter", "onnx": "onnx"}
+
+
+def export(
+    model: Any,
+    to: str,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    dialect: str | None = None,
+    table: str | None = None,
+    name: str | None = None,
+    rows: Any = None,
+) -> str | bytes:
+    """Return a model, or a fitted estimator's, as a program. With `path`, write it there too.
+
+    Parameters
+    ----------
+    to : {"python", "c", "sql", "xlsx", "onnx"}
+        The first three give text, and the others bytes.
+    dialect : {"sqlite", "duckdb", "postgresql"}, optional
+        Shorter SQL for one database. By default the same text runs in all three.
+    table : str, optional
+        Give a whole SQL query on this table, and not one expression.
+    name : str, optional
+        What the C function's and struct's names begin with; by default "model".
+    rows : array or data frame, optional
+        The inputs with which to fill a workbook; by default one row of typical values.
+    """
+    check_request(to, dialect=dialect, table=table, name=name, rows=rows)
+    model = model_of(model)
+    program = lower(model)
+    result: str | bytes
+    if to == "python":
+        result = python_module(program)
+    elif to == "c":
+        result = c_source(program, name or "model")
+    elif to == "sql":
+        result = sql_text(program, dialect, table)
+    elif to == "xlsx":
+        result = _workbook(model, program, rows)
+    else:
+        from piecefit.exports.onnx_graph import onnx_bytes
+
+        result = onnx_bytes(replace(program, inputs=program.inputs or model.schema.inputs[:1]))
+    if path is not None:
+        with replacing(path) as stream:
+            stream.buffer.write(result.encode() if isinstance(result, str) else result)
+    return result
+
+
+def check_request(to: str, **given: Any) -> None:
+    if to not in SUFFIXES:
+        raise OptionError(f"to cannot be {to!r}. {suggest(str(to), SUFFIXES)}")
+    for option, value in given.items():
+        if value is not None and _OWNERS[option] != to:
+            raise OptionError(f"{option} applies only with `to='{_OWNERS[option]}'`.")
+    if given["dialect"] not in (None, *DIALECTS):
+        raise OptionError(
+            f"dialect cannot be {given['dialect']!r}. {suggest(str(given['dialect']), DIALECTS)}"
+        )
+    if given["name"] is not None and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", given["name"]):
+        raise OptionError(f"name must be letters, digits and underscores, not {given['name']!r}.")
+    if given["table"] is not None and not all(given["table"].split(".")):
+        raise OptionError(f"table must be a name or schema.name, not {given['table']!r}.")
+    if to in _PACKAGES and not find_spec(_PACKAGES[to]):
+        raise OptionError(f"This export needs another package. Run: pip install {_PACKAGES[to]}")
+
+
+def _workbook(model: Model, program: Program, rows: Any) -> bytes:
+    from piecefit.exports.workbook import Cell, workbook
+
+    cells: dict[str, list[Cell]] = {
+        column.name: [column.levels[0] if column.levels else column.fill]
+        for column in program.inputs
+    }
+    if rows is None:
+        return workbook(program, str(model), cells, 1)
+    frame = Frame(as_table(rows) if len(model.schema.inputs) == 1 else rows)
+    encoded = frame.encode(model.schema, model.inputs)
+    for column in program.inputs:
+        cells[column.name] = values = encoded[column.name].tolist()
+        if column.kind == "category":
+            position = frame.positions(model.schema, model.inputs)[column.name]
+            present, index = frame.cells(position).distinct(column.codes)
+            labels = [*map(to_label, present), float("nan")]
+            # A known level is written as the model spells it, and an unseen one as it came.
+            pairs = zip(values, index.tolist(), strict=True)
+            cells[column.name] = [column.levels[int(c)] if c >= 0 else labels[i] for c, i in pairs]
+    return workbook(program, str(model), cells, frame.n_rows)

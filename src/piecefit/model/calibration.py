@@ -1,0 +1,171 @@
+"""Prediction intervals by split conformal calibration, scaled by each piece's own error."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from piecefit.arrays import Floats, Ints
+from piecefit.errors import DataError, ModelError, OptionError
+from piecefit.model import prediction
+from piecefit.model.frames import Frame, as_table
+from piecefit.model.rows import Rows
+
+if TYPE_CHECKING:
+    from piecefit.model.model import Model
+
+# A piece's error is pooled with this many rows' worth of the whole model's.
+_POOLED_ROWS = 20.0
+_LEAST_ROWS = 9
+# Scores are kept for these levels. Any other takes the next one up.
+_LEVELS = np.append(np.arange(1, 100) / 100, [0.975, 0.995, 0.998, 0.999])
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A row's score is its absolute error over its piece's `scales` entry.
+
+    Of `n_rows` rows that the fit had not seen, `ranks[i]` scored at most `scores[i]`. With a log
+    target, errors are those of the logarithm.
+    """
+
+    n_rows: float
+    scales: tuple[float, ...]
+    ranks: tuple[float, ...]
+    scores: tuple[float, ...]
+
+    def check(self, n_pieces: int) -> None:
+        if len(self.scales) != n_pieces:
+            raise ModelError(
+                f"The calibration has {len(self.scales)} scales for {n_pieces} pieces. Remove it, "
+                "and calibrate the edited model again."
+            )
+        if not self.ranks or len(self.ranks) != len(self.scores):
+            raise ModelError("The calibration needs one rank for each score.")
+        if min(*self.scales, self.scores[0], self.ranks[0]) < 0 or any(
+            later < earlier for own in (self.ranks, self.scores) for earlier, later in pairwise(own)
+        ):
+            raise ModelError("The calibration's numbers cannot be negative, or out of order.")
+
+    def score(self, level: Any) -> float:
+        if (
+            isinstance(level, bool)
+            or not isinstance(level, float | np.floating)
+            or not 0 < level < 1
+        ):
+            raise OptionError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
+        place = int(np.searchsorted(self.ranks, _rank(float(level), self.n_rows)))
+        if place == len(self.ranks):
+            raise OptionError(
+                f"A level of {level:g} needs {math.ceil(level / (1 - level) - 1e-9):,} calibration "
+                f"rows, and this model had {self.n_rows:,.10g}."
+            )
+        return self.scores[place]
+
+
+def _rank(level: Any, n_rows: float) -> Any:
+    """A new row is one of n + 1, and as likely to take any rank among them."""
+    return level * (n_rows + 1) - 1e-9
+
+
+def intervals(model: Model, X: Any, level: float) -> Floats:
+    if model.calibration is None:
+        raise ModelError(
+            "This model is not calibrated, so it has no intervals. Give it rows that the fit did "
+            "not see: estimator.calibrate(X, y), or model = model.calibrated(X, y), or "
+            "`piecefit calibrate MODEL DATA`. Or fit with `piecefit fit --calibrate`."
+        )
+    score, scales, parts = model.calibration.score(level), np.array(model.calibration.scales), []
+    for rows in prediction.encoded_chunks(model, X):
+        pieces, index, shares = _shares(model, rows)
+        reach = score * _by_row(index, shares * scales[pieces], len(rows), scales.mean())
+        centre, signed = prediction.predict_rows(model, rows)[:, None], reach[:, None] * [-1, 1]
+        parts.append(centre * np.exp(signed) if model.schema.target.log else centre + signed)
+    return np.concatenate(parts)
+
+
+def calibration_of(
+    model: Model, X: Any, y: Any, sample_weight: Any = None, predicted: Floats | None = None
+) -> Calibration:
+    """`predicted` holds cross-validated predictions, if these are the model's own training rows."""
+    frame = Frame(as_table(X) if len(model.schema.inputs) == 1 else X)
+    rows = Rows.of(model.schema, frame.n_rows, frame.encode(model.schema, model.inputs))
+    y = numbers(y, "y", len(rows))
+    weights = (
+        np.ones(len(y))
+        if sample_weight is None
+        else numbers(sample_weight, "sample_weight", len(y))
+    )
+    if not (weights >= 0).all():
+        raise DataError(f"The weight is negative or missing in row {(weights >= 0).argmin() + 1}.")
+    is_own = predicted is None
+    predicted = prediction.predict_rows(model, rows) if predicted is None else predicted
+    kept = np.flatnonzero(weights)
+    with np.errstate(all="ignore"):
+        errors = np.abs(np.log(y / predicted) if model.schema.target.log else y - predicted)[kept]
+    if not np.isfinite(errors).all():
+        row = kept[np.isfinite(errors).argmin()]
+        raise DataError(
+            f"Row {row + 1} has a target of {y[row]:g} and a prediction of {predicted[row]:g}, "
+            "so its error cannot be measured."
+        )
+    if weights.sum() < _LEAST_ROWS:
+        raise DataError(f"Calibration needs at least {_LEAST_ROWS} rows, and better hundreds.")
+    if is_own and _are_training_rows(model, (y - predicted)[kept], weights[kept]):
+        raise DataError(
+            "These are the rows that the model was fitted to, and their errors flatter it. Use "
+            "other rows, or cross-validate: estimator.calibrate(X, y, cv=5), or "
+            "`piecefit fit --calibrate`."
+        )
+    return _scored(model, rows.take(kept), errors, weights[kept])
+
+
+def numbers(values: Any, role: str, n_rows: int) -> Floats:
+    frame = Frame(as_table(values))
+    if (frame.n_rows, len(frame.names)) != (n_rows, 1):
+        raise DataError(f"{role} must hold one number for each of the {n_rows} rows of X.")
+    return frame.cells(0).numbers()
+
+
+def _are_training_rows(model: Model, errors: Floats, weights: Floats) -> bool:
+    recorded = [(piece.weight, piece.weight * piece.error**2) for piece in model.pieces]
+    found = weights.sum(), weights @ errors**2
+    return bool(found[1] and np.allclose(found, np.sum(recorded, axis=0), rtol=1e-6, atol=0))
+
+
+def _scored(model: Model, rows: Rows, errors: Floats, weights: Floats) -> Calibration:
+    pieces, index, shares = _shares(model, rows)
+    overall, size = float(np.average(errors, weights=weights)), len(model.pieces)
+    counts = np.bincount(pieces, shares * weights[index], size) + _POOLED_ROWS
+    sums = np.bincount(pieces, shares * (weights * errors)[index], size) + _POOLED_ROWS * overall
+    # A row is scored against a scale that leaves it out, as a new row's scale does.
+    own = shares * np.minimum(weights[index], 1)
+    without = (sums[pieces] - own * errors[index]) / (counts[pieces] - own)
+    scales = _by_row(index, shares * without, len(rows), float(np.mean(sums / counts)))
+    scores = errors / np.where(scales > 0, scales, 1)
+    order = np.argsort(scores)
+    ranks = np.cumsum(weights[order])
+    kept = np.unique(
+        np.searchsorted(ranks, [*_rank(_LEVELS, ranks[-1]), np.inf]).clip(max=len(ranks) - 1)
+    )
+    parts = sums / counts, ranks[kept], scores[order][kept]
+    return Calibration(float(ranks[-1]), *(tuple(part.tolist()) for part in parts))
+
+
+def _shares(model: Model, rows: Rows) -> tuple[Ints, Ints, Floats]:
+    """Return a piece, a row and a share for each time that they meet. A row's add up to one."""
+    found = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))] + [
+        (np.full(len(index), number), index, np.broadcast_to(weight, len(index)))
+        for number, index, weight in prediction.shares(model, rows)
+    ]
+    pieces, index, weights = (np.concatenate(part) for part in zip(*found, strict=True))
+    return pieces, index, weights / np.bincount(index, weights, len(rows))[index]
+
+
+def _by_row(index: Ints, values: Floats, n_rows: int, unmatched: float) -> Floats:
+    is_matched = np.bincount(index, minlength=n_rows) > 0
+    return np.where(is_matched, np.bincount(index, values, n_rows), unmatched)

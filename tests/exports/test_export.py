@@ -1,0 +1,160 @@
+"""What each export reads, refuses and writes."""
+
+import csv
+import io
+import re
+import sqlite3
+import subprocess
+import sys
+from datetime import date, datetime, timedelta, timezone
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import piecefit
+from piecefit.errors import ModelError, OptionError
+from piecefit.exports import sql, workbook
+from piecefit.model.conditions import CategorySet
+from piecefit.model.functions import Formula, Indicator, Sum
+from piecefit.model.schema import Column, Schema
+from tests.exports import runners
+from tests.exports.cases import LINE, assert_matches, case, single
+from tests.model.examples import MODELS, SCHEMA, term
+
+
+def python_function(model):
+    module = {}
+    exec(piecefit.export(model, "python"), module)
+    return module["predict"]
+
+
+def test_python_reads_the_text_of_a_csv_file():
+    model, rows = case("first")
+    texts = csv.DictReader(io.StringIO(rows.to_csv(index=False, na_rep="NA")))
+    assert_matches(list(map(python_function(model), texts)), "first")
+
+
+def test_python_reads_the_cells_of_a_frame():
+    model, rows = case("first")
+    assert_matches(list(map(python_function(model), rows.to_dict("records"))), "first")
+
+
+@pytest.mark.parametrize(
+    ("day", "days"),
+    [
+        (date(1970, 1, 3), 2),
+        ("1970-01-03T12:00", 2.5),
+        (np.datetime64("1970-01-03T06:00:00.000000000"), 2.25),
+        (datetime(1970, 1, 3, 18, tzinfo=timezone(timedelta(hours=-7))), 2.75),
+        (datetime(1970, 1, 3, 18, 0, 0, 500_000, timezone(timedelta(hours=9))), 2.75 + 0.5 / 86400),
+        (np.datetime64("NaT"), SCHEMA["day"].fill),
+    ],
+)
+def test_python_reads_a_date_by_its_own_clock(day, days):
+    predict = python_function(single(SCHEMA, Sum((term(1.0, "day"),))))
+    assert predict({"day": day}) == pytest.approx(days, rel=1e-14)
+
+
+def test_python_needs_no_package_and_does_not_guess(tmp_path):
+    piecefit.export(single(LINE, Sum((term(2.0, "x"),))), "python", tmp_path / "twice.py")
+    script = "import twice; print(twice.predict({'x': 4}))"
+    done = subprocess.run([sys.executable, "-S", "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.stdout.split() == [b"8.0"]
+    predict = python_function(single(LINE, Sum((term(2.0, "x"),))))
+    with pytest.raises(KeyError):
+        predict({"X": 4})
+    with pytest.raises(ValueError, match="4,5"):
+        predict({"x": "4,5"})
+
+
+@pytest.mark.parametrize("text", ["log(x)", "sqrt(x)", "1/x", "x^-1", "x^0.5", "x/x", "x^401"])
+@pytest.mark.parametrize("run", [runners.python, runners.c, runners.onnx])
+def test_an_undefined_formula_is_undefined_in_a_program(run, text, tmp_path):
+    model, rows = single(LINE, Formula(text)), pd.DataFrame({"x": [-10.0, 0.0, 10.0]})
+    np.testing.assert_allclose(run(model, rows, tmp_path), model.predict(rows), rtol=1e-14)
+
+
+def test_sqlite_reads_the_text_of_an_imported_file(tmp_path):
+    model, rows = case("log")
+    texts = pd.read_csv(io.StringIO(rows.to_csv(index=False)), dtype=str, keep_default_na=False)
+    assert_matches(runners.sqlite(model, texts, tmp_path), "log")
+
+
+def test_the_sqlite_dialect_refuses_a_table_without_the_column(tmp_path):
+    model, rows = case("log")
+    with pytest.raises(sqlite3.OperationalError, match="no such column: x"):
+        runners.sqlite(model, rows.drop(columns="x"), tmp_path, dialect="sqlite")
+
+
+def test_sql_refuses_what_it_would_misread(monkeypatch):
+    twins = single(Schema((Column("a"), Column("A"))), Sum((term(1.0, "a", "A"),)))
+    with pytest.raises(OptionError, match="but for case"):
+        piecefit.export(twins, "sql")
+    assert '"A"' in piecefit.export(twins, "sql", dialect="postgresql")
+    with pytest.raises(OptionError, match="null character"):
+        piecefit.export(single(Schema((Column("a\0"),)), Sum((term(1.0, "a\0"),))), "sql")
+    monkeypatch.setattr(sql, "_MOST_CHARACTERS", 5000)
+    with pytest.raises(OptionError, match="too long for a database"):
+        piecefit.export(MODELS["blend"], "sql")
+
+
+@pytest.mark.parametrize("name", ["large", "blend", "odd names"])
+def test_formulas_keep_to_excels_limits_and_hold_no_users_text(name, tmp_path):
+    model, rows = case(name)
+    piecefit.export(model, "xlsx", tmp_path / "m.xlsx", rows=rows.tail(3))
+    formulas = runners.formulas_in(tmp_path / "m.xlsx")
+    assert max(map(len, formulas)) < 8192
+    assert max(np.cumsum([(c == "(") - (c == ")") for c in f]).max() for f in formulas) <= 64
+    literals = {text for formula in formulas for text in re.findall('"([^"]*)"', formula)}
+    assert literals <= {"", "?", "na", "n/a", "#n/a", "nan", "null"}
+    assert not {"1+1", "2+2"} & set(formulas)
+
+
+def test_a_workbook_starts_with_typical_values_and_shows_text_as_an_error(tmp_path):
+    schema = Schema((Column("x", fill=3.0), Column("kind", "category", ("=1+1", "b"))))
+    model = single(
+        schema, Sum((term(2.0, "x"), term(1.0, Indicator(CategorySet("kind", ("=1+1",))))))
+    )
+    piecefit.export(model, "xlsx", tmp_path / "typical.xlsx")
+    program = piecefit.exports.lowering.lower(model)
+    typo = workbook.workbook(program, "", {"x": ["3 kg", " NA"], "kind": ["b", "b"]}, 2)
+    (tmp_path / "typo.xlsx").write_bytes(typo)
+    paths = [tmp_path / "typical.xlsx", tmp_path / "typo.xlsx"]
+    typical, typed = runners.recalculated(paths, tmp_path)
+    assert typical[1][:3] == [3.0, "=1+1", 7.0]
+    assert not isinstance(typed[1][2], float)
+    assert typed[2][2] == 6.0
+
+
+def test_a_workbook_too_wide_is_refused(monkeypatch, tmp_path):
+    monkeypatch.setattr(workbook, "_MOST_COLUMNS", 100)
+    with pytest.raises(OptionError, match="columns, and a sheet has 100"):
+        piecefit.export(case("large")[0], "xlsx", tmp_path / "m.xlsx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_c_takes_a_name():
+    source = piecefit.export(MODELS["log"], "c", name="price")
+    assert "double price_predict(const struct price_row *row)" in source
+    assert "double in_flow_rate;" in source
+
+
+@pytest.mark.parametrize(
+    ("to", "options", "message"),
+    [
+        ("pyhton", {}, "Did you mean 'python'"),
+        ("c", {"dialect": "duckdb"}, "dialect applies only"),
+        ("sql", {"dialect": "postgres"}, "Did you mean 'postgresql'"),
+        ("sql", {"table": "a..b"}, "table must be"),
+        ("c", {"name": "1st model"}, "name must be"),
+    ],
+)
+def test_a_bad_request_is_refused(to, options, message):
+    with pytest.raises(OptionError, match=message):
+        piecefit.export(MODELS["log"], to, **options)
+
+
+def test_an_estimator_must_be_fitted():
+    with pytest.raises(ModelError, match="an unfitted M5Regressor"):
+        piecefit.export(piecefit.M5Regressor(), "c")
