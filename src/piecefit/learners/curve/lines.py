@@ -11,10 +11,22 @@ from piecefit.learners.curve.kernels import Room
 
 # The most distinct x for which a search that takes their square is exhaustive.
 EXACT_POINTS = 5000
-# How many places are tried: on the first grid, for one break, for each break of a pair, and before
-# each zoom while polishing.
-_GRID, _SINGLES, _PAIRS, _ZOOM = 128, 400, 100, 16
-_N_STARTS, _N_RELOCATED = 8, 4
+# How many places are tried for one break, and before each zoom while polishing.
+_SINGLES, _ZOOM = 500, 16
+_N_PATHS, _N_RELOCATED = 8, 4
+
+
+class Effort(NamedTuple):
+    """How many places form the first grid and a pair's, and how many starts of each kind."""
+
+    grid: int
+    pairs: int
+    random_starts: int
+    improved: int
+
+
+# Among few points, a cluster of breaks around one or two of them is often best, and hard to find.
+_FEW_POINTS, _THOROUGH, _QUICK = 500, Effort(256, 250, 30, 8), Effort(128, 100, 2, 2)
 
 
 class Placement(NamedTuple):
@@ -34,6 +46,7 @@ class Lines:
         self.room, self.flat = room, flat
         self.tree = kernels.moment_tree(room.x, y - np.average(y, weights=weights), weights)
         self.n_breaks = len(room.joined)
+        self.effort = _THOROUGH if len(room.x) <= _FEW_POINTS else _QUICK
 
     @property
     def is_exhaustive(self) -> bool:
@@ -47,9 +60,11 @@ class Lines:
             k = self.n_breaks
             best = self._replaced(start, 0, k, k, len(self.room.x)).breaks if k else start
             return [self.polished(best)]
-        found = _best_first([self.polished(breaks) for breaks in (*self._starts(), start)])
+        found = _best_first(
+            [self.polished(breaks) for breaks in (*self._starts(), *self._scattered())]
+        )
         settled: set[str] = set()
-        found[:2] = (self._improved(placement, settled) for placement in found[:2])
+        found += [self._improved(own, settled) for own in found[: self.effort.improved]]
         found = _best_first(found)
         return [self.polished(found[0].breaks, most=len(self.room.x)), *found[1:]]
 
@@ -69,7 +84,7 @@ class Lines:
         """Yield the best paths over a grid, each through another dip in some break's error."""
         room, k = self.room, self.n_breaks
         limits = np.append(room.low, room.high)
-        inner = room.x[np.linspace(0, len(room.x) - 1, _GRID).round().astype(np.intp)]
+        inner = room.x[np.linspace(0, len(room.x) - 1, self.effort.grid).round().astype(np.intp)]
         places = np.union1d(inner, limits[(limits > room.x[0]) & (limits < room.x[-1])])
         messages, parents = np.zeros((k, len(places), 6)), {}
         reachable = np.ones((k, len(places)), dtype=bool)
@@ -90,8 +105,12 @@ class Lines:
             if tuple(path) not in seen:
                 seen.add(tuple(path))
                 yield places[path]
-            if len(seen) == _N_STARTS + k:
+            if len(seen) == _N_PATHS + k:
                 return
+
+    def _scattered(self) -> Floats:
+        size = self.effort.random_starts * self.n_breaks, self.n_breaks
+        return np.sort(np.random.default_rng(0).choice(self.room.x, size))
 
     def _improved(self, best: Placement, settled: set[str]) -> Placement:
         """`settled` holds the keys of placements whose moves have been tried."""
@@ -106,12 +125,14 @@ class Lines:
 
     def _moves(self, breaks: Floats) -> Iterator[Placement]:
         """Place a break or two neighbours anew. If pieces are alike, move one or two anywhere too."""
-        moves = [self._replaced(breaks, j, 2, 2, _PAIRS) for j in range(self.n_breaks - 1)]
+        moves = [
+            self._replaced(breaks, j, 2, 2, self.effort.pairs) for j in range(self.n_breaks - 1)
+        ]
         moves += [self._replaced(breaks, j, 1, 1, _SINGLES) for j in range(self.n_breaks)]
         yield from _best_first(moves)
         if not self._is_uniform:
             return
-        for count, most in ((1, _SINGLES), (2, _PAIRS)):
+        for count, most in ((1, _SINGLES), (2, self.effort.pairs)):
             moves = [
                 self._replaced(fewer, j, 0, count, most)
                 for fewer in self._thinned(breaks, count)
