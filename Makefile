@@ -8,7 +8,7 @@ demo: $(VENV)/has-piecefit
 	$(BIN)/piecefit demo
 
 test: $(VENV)/has-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

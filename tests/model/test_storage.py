@@ -118,7 +118,7 @@ def test_the_samples_use_every_part_of_the_format():
         ('"version": 1', '"version": "1"', "version must be a whole number"),
         ('"piecefit-model"', '"other"', "not a piecefit model"),
         ('"weight"', '"wieght"', r"pieces\[0\] has an unknown field.*Did you mean 'weight'"),
-        ('"version": 1', '"version": 1, "calibration": {}', "newer piecefit"),
+        ('"version": 1', '"version": 1, "seasons": {}', "newer piecefit"),
         ('"hinge"', '"spline"', "known type.*newer piecefit"),
         ('"weight": 10.0', '"weight": 10.0, "weight": 9', "'weight' twice"),
         ('"weight": 10.0', '"weight": NaN', "finite number"),

@@ -1,6 +1,8 @@
 """A table as CSV in which users' text stays text."""
 
+import csv
 import re
+from typing import Any
 
 import pandas as pd
 
@@ -8,11 +10,13 @@ import pandas as pd
 _FORMULA = re.compile(r"^(?![-+][0-9.]+$)(?=\s*[-+=@]|[\t\r])")
 
 
-def csv_text(table: pd.DataFrame) -> str:
+def csv_text(table: pd.DataFrame, quoted: bool = False) -> str:
+    """With `quoted`, all text is in quotes, so that a name such as 007 stays as it is."""
     inert = table.rename(columns=_inert)
     for name in inert.select_dtypes(exclude=["number", "bool", "datetime"]).columns:
         inert[name] = inert[name].map(_inert)
-    return inert.to_csv(index=False, lineterminator="\n")
+    quoting: Any = csv.QUOTE_NONNUMERIC if quoted else csv.QUOTE_MINIMAL
+    return inert.to_csv(index=False, lineterminator="\n", quoting=quoting)
 
 
 def _inert(cell: object) -> object:

@@ -30,7 +30,7 @@ def run(
             table.insert(1, "low", limits[:, 0])
             table.insert(2, "high", limits[:, 1])
         if explain:
-            table["piece"] += 1  # As the printed model counts them.
+            table["piece"] = table["piece"].map(_as_printed)
         text = csv_text(table)
     report_departures(model, X, "row")
     if output is None:
@@ -39,6 +39,11 @@ def run(
     with replacing(output) as stream:
         stream.write(text)
     terminal.notice(f"Wrote {count(len(X), 'prediction')} to {output}.")
+
+
+def _as_printed(piece: int | tuple[int, ...]) -> int | str:
+    """The printed model counts from 1."""
+    return " ".join(str(each + 1) for each in piece) if isinstance(piece, tuple) else piece + 1
 
 
 def report_departures(model: Model, X: pd.DataFrame, noun: str) -> None:
