@@ -250,10 +250,12 @@ def _input_notes(model: Model, table: Encoded) -> Iterator[str]:
 
 
 def _range_notes(model: Model, table: Encoded) -> Iterator[str]:
+    said = set()
     for number, index in _members(apply_rows(model, table.rows())):
         for name, ends in _ranges(model, number).items() if len(index) else ():
             column, values = model.schema[name], table.given(name)
-            if column.kind != "category" and _is_beyond(values, ends)[0]:
+            if column.kind != "category" and name not in said and _is_beyond(values, ends)[0]:
+                said.add(name)
                 value, low, high = (
                     spelling.value_of(column, v) if column.kind == "date" else f"{v:.10g}"
                     for v in (float(values[0]), *ends)

@@ -33,6 +33,10 @@ def short(text: str, width: int = 40) -> str:
     return text if len(text) <= width else f"{text[:half]}…{text[-half:]}"
 
 
+def unbroken(text: str) -> str:
+    return text.replace(" ", "\N{NO-BREAK SPACE}")
+
+
 def target_label(model: Model, *, as_fitted: bool = False) -> str:
     target = model.schema.target
     return f"log({short(target.name)})" if as_fitted and target.log else short(target.name)
@@ -62,12 +66,15 @@ def legend(ax: Axes, entries: Sequence[tuple[str, Artist]], title: str = "") -> 
         text.set(text=words, parse_math=False)
 
 
-def caption(ax: Axes, sentences: Iterable[str]) -> None:
-    """Write below the x axis what the picture assumes and what it leaves out."""
-    width = max(int(inches(ax)[0] / LETTER), 30)
+def caption(ax: Axes, sentences: Iterable[str], margin: float = 0.0) -> None:
+    """Write below the x axis what the picture assumes and what it leaves out.
+
+    `margin` is the inches that long tick labels will take from the axes' width.
+    """
+    width = max(int((inches(ax)[0] - margin) / LETTER), 30)
     if lines := textwrap.wrap(" ".join(filter(None, sentences)), width):
         ax.annotate(
-            "\n".join(lines),
+            "\n".join(lines).replace("\N{NO-BREAK SPACE}", " "),
             (0, 0),
             (0, -6),
             xycoords=(ax.transAxes, ax.xaxis.label),

@@ -20,7 +20,7 @@ from piecefit.model.rows import Rows
 from piecefit.report import canvas
 from piecefit.report.subjects import Sample, model_of
 
-_MOST_TERMS, _MOST_PIECES, _PROBES = 24, 12, 4000
+_MOST_TERMS, _MOST_PIECES, _MOST_LETTERS, _PROBES = 24, 12, 64, 4000
 # The least size of a cell, in inches.
 _CELL_WIDTH, _CELL_HEIGHT = 0.42, 0.16
 
@@ -42,15 +42,17 @@ def plot_coefficients(model: Any, X: Any = None, *, ax: Axes | None = None) -> A
         raise DataError("No term varies among these rows, so the coefficients cannot be scaled.")
 
     n_terms, n_pieces = min(len(effects), _MOST_TERMS), min(len(model.pieces), _MOST_PIECES)
-    ax = canvas.axes_for(ax, max(4.2 + 0.5 * n_pieces, 6), max(1.7 + 0.26 * n_terms, 2.6))
+    margin = canvas.LETTER * min(max(map(len, effects)), _MOST_LETTERS)
+    ax = canvas.axes_for(ax, margin + max(0.7 * n_pieces, 4), max(1.7 + 0.26 * n_terms, 2.6))
     width, height = canvas.inches(ax)
-    pieces = _heaviest(model, min(n_pieces, max(int(0.75 * width / _CELL_WIDTH), 1)))
+    margin = min(margin, 0.65 * width)
+    pieces = _heaviest(model, min(n_pieces, max(int((1.25 * width - margin) / _CELL_WIDTH), 1)))
     used = [name for name, values in effects.items() if not np.isnan(values[pieces]).all()]
     names = sorted(used or effects, key=lambda name: -np.nansum(np.abs(effects[name][pieces])))
     names = names[: min(n_terms, max(int(height / _CELL_HEIGHT), 1))]
     _draw_cells(ax, np.array([effects[name][pieces] for name in names]))
     ax.set_xticks(np.arange(len(pieces)) + 0.5, [str(number + 1) for number in pieces])
-    labels = [canvas.short(name, 36) for name in names]
+    labels = [canvas.short(name, round(margin / canvas.LETTER)) for name in names]
     ax.set_yticks(np.arange(len(names)) + 0.5, labels, parse_math=False, fontsize=canvas.SMALL)
     ax.set_xlabel("piece")
     target = canvas.target_label(model, as_fitted=True)
@@ -60,7 +62,7 @@ def plot_coefficients(model: Any, X: Any = None, *, ax: Axes | None = None) -> A
         notes.append(f"The {len(names)} largest of {len(effects):,} terms.")
     if n_still := len(set(term_labels(model).values()) - {"", *effects}):
         notes.append(f"Left out: {spelling.count(n_still, 'term')} with no variation.")
-    canvas.caption(ax, [*notes, _left_out(model, pieces)])
+    canvas.caption(ax, [*notes, _left_out(model, pieces)], max(margin - 0.2 * width, 0))
     return ax
 
 

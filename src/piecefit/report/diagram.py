@@ -20,8 +20,9 @@ from piecefit.report.colours import GREY, PALETTE
 from piecefit.report.subjects import model_of
 
 # Sizes in inches, which are also the axes' units.
-_WIDTH, _TREE_ROW, _CHAIN_ROW, _INDENT, _ARROW = 9.0, 0.27, 0.7, 0.45, 0.45
+_WIDTH, _TREE_ROW, _CHAIN_ROW, _INDENT, _ARROW = 8.5, 0.29, 0.65, 0.45, 0.45
 _MOST_LEAVES, _MOST_RULES = 24, 16
+_SHARED = "+ shared terms"
 _LINE: dict[str, Any] = {"color": "0.45", "linewidth": 0.9}
 
 Path = tuple[int, ...]
@@ -38,8 +39,11 @@ def plot_tree(model: Any, *, ax: Axes | None = None) -> Axes:
         height = _TREE_ROW * (2 * min(n, _MOST_LEAVES) - 1)
     else:
         height = _CHAIN_ROW * min(n, _MOST_RULES)
-    # New axes get 0.77 of their figure's height until the layout is made.
-    ax = canvas.axes_for(ax, _WIDTH, max(height / 0.77 + 0.05, 1.5))
+    if ax is None:
+        ax = canvas.axes_for(ax, _WIDTH, height + 0.5)
+        # Text is cut to fit the axes, so they must have their full size before the layout.
+        ax.set_position((0.01, 0.4 / (height + 0.5), 0.98, (height + 0.05) / (height + 0.5)))
+        ax.set_in_layout(True)
     drawing = _Drawing(ax, model)
     notes = [drawing.tree(model.tree) if model.tree else drawing.chain()]
     if model.is_smooth:
@@ -58,6 +62,8 @@ class _Drawing:
         self.pieces = rounded_pieces(model, model.shared_terms)[0]
         self.short = short_conditions(model)
         overlap = model.combiner == "sum" and not model.is_smooth and not model.tree
+        # Other plots colour combinations where pieces overlap, and only some if there are many.
+        self.is_coloured = not overlap and len(model.pieces) <= len(PALETTE)
         self.n_rows = 0.0 if overlap else sum(piece.weight for piece in model.pieces)
 
     def tree(self, root: Split) -> str:
@@ -76,7 +82,7 @@ class _Drawing:
             elif path in opened:
                 condition = self.short.get(node.condition, node.condition)
                 words = phrases.condition_words(condition, self.model.schema)
-                self._box(x, row, " ".join(words), self.width - x)
+                self._box(x, row, _cut(words, self.width - x), self.width - x)
             else:
                 text = f"{len(list(node.leaves()))} pieces{self._share(self._weight(node))}"
                 self._box(x, row, f"{text}, not drawn", self.width - x, style="--")
@@ -101,7 +107,7 @@ class _Drawing:
             if piece.region:
                 self._tag(half + _ARROW - 0.08, row, "yes", va="bottom", ha="right")
             text = f"{self._heading(number)}:  {self._equation(piece)}"
-            self._box(half + _ARROW, row, text, half, n_lines=3, piece=number)
+            self._box(half + _ARROW, row, text, half - 0.1, n_lines=3, piece=number)
             if row:
                 skipped = number - numbers[row - 1] - 1
                 self.ax.plot([0.2, 0.2], [row - 1, row], ":" if skipped else "-", **_LINE)
@@ -129,7 +135,7 @@ class _Drawing:
         return self.pieces[node].weight
 
     def _share(self, weight: float) -> str:
-        if not self.n_rows:
+        if not (self.n_rows and weight):
             return ""
         share = weight / self.n_rows
         return f" ({share:.0%} of rows)" if share >= 0.01 else " (under 1% of rows)"
@@ -141,8 +147,9 @@ class _Drawing:
         words = phrases.function_words(piece.function, self.model.schema)
         if self.model.shared_terms:
             end = len(words) - len(getattr(piece.function, "parameters", ()))
-            words.insert(end, "+ shared terms")
+            words = ["shared terms"] if words == ["0"] else [*words[:end], _SHARED, *words[end:]]
         sign = "+=" if self.model.combiner == "sum" else "="
+        words = [canvas.unbroken(word) if len(word) < 30 else word for word in words]
         return f"{canvas.target_label(self.model, as_fitted=True)} {sign} {' '.join(words)}"
 
     def _box(
@@ -156,13 +163,15 @@ class _Drawing:
         style: str = "-",
     ) -> None:
         letters = max(int(room / canvas.LETTER), 12)
-        lines = textwrap.wrap(text, letters, max_lines=n_lines, placeholder=" …")
+        lines = textwrap.wrap(
+            text, letters, max_lines=n_lines, placeholder=" …", break_on_hyphens=False
+        )
         fill = np.ones(3)
         if piece is not None:
-            colour = PALETTE[piece] if len(self.pieces) <= len(PALETTE) else np.array(GREY)
+            colour = PALETTE[piece] if self.is_coloured else np.array(GREY)
             fill = 1 - 0.3 * (1 - colour)
         frame = {"boxstyle": "round,pad=0.3", "fc": fill, "ec": "0.45", "lw": 0.7, "ls": style}
-        words = "\n".join(lines)
+        words = "\n".join(lines).replace("\N{NO-BREAK SPACE}", " ")
         box = self.ax.text(
             x, y, words, va="center", fontsize=canvas.SMALL, bbox=frame, parse_math=False
         )
@@ -170,6 +179,14 @@ class _Drawing:
 
     def _tag(self, x: float, y: float, text: str, va: str = "center", ha: str = "left") -> None:
         self.ax.text(x, y, text, va=va, ha=ha, fontsize=7, color="0.35")
+
+
+def _cut(words: list[str], room: float) -> str:
+    """Drop words from the middle of a long condition, since its comparison comes last."""
+    kept = list(words)
+    while len(" ".join(kept)) > room / canvas.LETTER - 2 and len(kept) > 3:
+        del kept[-3]
+    return " ".join(kept if kept == words else [*kept[:-2], "…", *kept[-2:]])
 
 
 def _walk(

@@ -22,7 +22,7 @@ _DEGREE = "1/(1 + exp(-d/width))"
 Line = tuple[str, list[str]]
 
 
-def latex(model: Any, *, width: int = 62) -> str:
+def to_latex(model: Any, *, width: int = 62) -> str:
     """Return a model, or a fitted estimator's, as LaTeX that needs only amsmath.
 
     Equations are broken at about `width` letters, which suits the standard article class.
@@ -88,12 +88,23 @@ def _display(heading: str, lines: list[Line], width: int) -> str:
 
 
 def _filled(words: list[str], width: int) -> list[str]:
-    lines = [re.sub("^- ?", "{-}", words[0])]
+    """Break between terms. One too long for a line starts its own, and goes on indented."""
+    terms = [[re.sub("^- ?", "{-}", words[0])]]
     for word in words[1:]:
-        if tex.length(f"{lines[-1]} {word}") > width:
-            lines.append(word)
+        if word.startswith(("+ ", "- ")):
+            terms.append([])
+        terms[-1].append(word)
+    lines: list[str] = []
+    for first, *others in terms:
+        if lines and tex.length(" ".join([lines[-1], first, *others])) <= width:
+            lines[-1] += f" {first}"
         else:
-            lines[-1] += f" {word}"
+            lines.append(first)
+        for word in others:
+            if tex.length(f"{lines[-1]} {word}") > width:
+                lines.append(rf"\quad {{}} {word}")
+            else:
+                lines[-1] += f" {word}"
     return lines
 
 

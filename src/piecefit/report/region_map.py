@@ -63,7 +63,9 @@ def plot_regions(
     held = [name for name in sample.by_importance() if name in tested and name not in names]
     notes = [sample.held(held), "Each point has the colour of its own piece." * bool(held)]
     notes.append("The map is paler where pieces blend." * model.is_smooth)
-    canvas.caption(ax, [*notes, *(scale.note for scale in scales), sample.note])
+    canvas.caption(
+        ax, [*notes, *(scale.note for scale in scales), sample.note], 1.0 * scales[-1].is_category
+    )
     return ax
 
 

@@ -39,7 +39,7 @@ def plot_path(estimator: Any, *, ax: Axes | None = None) -> Axes:
             text, at = f"{pieces[step]:.0f}", (sizes[step], errors[step])
             ax.annotate(text, at, (5, 6), textcoords="offset points", fontsize=canvas.SMALL)
     ax.margins(0.07, 0.1)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     of = ""
     if "model" in path:
         of = f" of {canvas.target_label(model_of(path['model'].iloc[-1]), as_fitted=True)}"

@@ -17,7 +17,7 @@ from piecefit.model.importance import changes
 from piecefit.model.model import Model
 from piecefit.model.rows import Rows
 from piecefit.model.schema import Column
-from piecefit.report.canvas import short
+from piecefit.report.canvas import short, unbroken
 
 MOST_ROWS = 5_000
 _MOST_NAMED = 8
@@ -102,7 +102,7 @@ class Sample:
 
     def held(self, names: Iterable[str]) -> str:
         """Say at which values some inputs are held."""
-        items = [f"{short(name, 24)} = {self._typical_text(name)}" for name in names]
+        items = [unbroken(f"{short(name, 24)} = {self._typical_text(name)}") for name in names]
         if len(items) > _MOST_NAMED + 1:
             items[_MOST_NAMED:] = [f"and {len(items) - _MOST_NAMED} more"]
         return f"Other inputs at typical values: {', '.join(items)}." if items else ""

@@ -14,7 +14,13 @@ _SPECIAL = {
     # An empty group keeps these from forming dashes and quotation marks.
     **{c: f"{c}{{}}" for c in "-'"},
     "`": "{}`{}",
-    **dict(zip("ßæÆœŒøØłŁ", (rf"\{n}{{}}" for n in "ss ae AE oe OE o O l L".split()), strict=True)),
+    **dict(
+        zip(
+            "ßæÆœŒøØłŁ",
+            (rf"\{n}{{}}" for n in ["ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L"]),
+            strict=True,
+        )
+    ),
 }
 _SIGNS = {"°": r"^\circ", "²": "^2", "³": "^3", "µ": r"\mu", "±": r"\pm", "≤": r"\le", "≥": r"\ge"}
 _GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (\w+)")
