@@ -5,9 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from piecefit.errors import DataError
 from piecefit.model.conditions import CategorySet
-from piecefit.model.explanation import explain, explain_text
+from piecefit.model.explanation import explain
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece, Range
 from piecefit.model.rows import CHUNK_ROWS
@@ -54,8 +53,6 @@ def test_contributions_add_up_to_the_prediction(name):
     pieces = [tuple(np.flatnonzero(row)) for row in applied] if name == "sum" else list(applied)
     assert table["piece"].tolist() == pieces
     assert list(explain(model, rows[:0])) == list(table)
-    for position in range(8):
-        assert f"{predictions[position]:,.6g}" in explain_text(model, rows.iloc[position])
 
 
 def test_every_column_of_a_rule_list():
@@ -95,44 +92,8 @@ def test_a_blend_weights_terms_and_lists_only_the_conditions_met():
     assert table["term: x"][0] == pytest.approx(0.25 * rows["x"][0])
     assert table["piece"].tolist() == [0, 2]
     assert table["conditions"].tolist() == ["x < 5 (width 1) and piece < 1 (width 1)", ""]
-    assert "x < 5 (width 1) is 75.0% met" in explain_text(model, rows[:1])
 
 
 def test_a_constant_model_is_explained():
     table = explain(replace(RULES, pieces=(Piece((), constant(2.0)),)), ROWS)
     assert table.iloc[0].tolist() == [2, 0, "", 2, 0, False, ""]
-
-
-@pytest.mark.parametrize(
-    "row",
-    [ROWS[1:2], ROWS.loc["q"], ROWS.loc["q"].to_dict(), [3.75, 0, "a"], ROWS.to_numpy()[1]],
-)
-def test_text_of_a_row_in_any_form(row):
-    assert explain_text(RULES, row).splitlines() == [
-        "Predicted y: 6",
-        "",
-        "Piece 1 of 2",
-        "  if   x < 4",
-        '  and  kind = "a"',
-        "",
-        "Contributions",
-        "    +1  the constant",
-        "  +7.5  x",
-        "  -2.5  clipping to the bounds",
-        "=    6  y",
-        "",
-        "x is 3.75, outside the training range of piece 1: 0 to 3.5.",
-    ]
-
-
-@pytest.mark.parametrize(
-    ("label", "words"),
-    [("s", "x is clipped to 10."), ("t", "it counts as 3."), ("u", "kind has a level not seen")],
-)
-def test_text_says_what_became_of_unusual_inputs(label, words):
-    assert words in explain_text(RULES, ROWS.loc[label])
-
-
-def test_text_takes_only_one_row():
-    with pytest.raises(DataError, match="one row, but X has 6"):
-        explain_text(RULES, ROWS)

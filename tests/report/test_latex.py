@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from piecefit.errors import OptionError
+from piecefit.errors import ModelError
 from piecefit.model.conditions import CategorySet
 from piecefit.model.functions import Formula, Indicator, Parameter, Sum
 from piecefit.model.model import Model
@@ -90,7 +90,7 @@ def test_names_stay_text():
 
 
 def test_only_a_model_is_taken():
-    with pytest.raises(OptionError, match="not str"):
+    with pytest.raises(ModelError, match="not a str"):
         to_latex("model.json")
 
 

@@ -13,7 +13,7 @@ from matplotlib.collections import PathCollection, QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from piecefit.errors import DataError, OptionError
+from piecefit.errors import DataError, ModelError, OptionError
 from piecefit.model.conditions import CategorySet
 from piecefit.model.functions import Formula, Parameter, Sum
 from piecefit.model.model import Model
@@ -181,7 +181,7 @@ def test_the_path():
 @pytest.mark.parametrize(
     ("plot", "arguments", "error", "message"),
     [
-        (plots.plot_tree, ["model.json"], OptionError, "not str"),
+        (plots.plot_tree, ["model.json"], ModelError, "not a str"),
         (plots.plot_regions, [TREE, X, ["a", "a"]], OptionError, "two different"),
         (plots.plot_response, [TREE, X, "A"], OptionError, "Did you mean 'a'"),
         (plots.plot_response, [TREE, X.assign(a=np.nan), "a"], DataError, "No row has"),

@@ -11,25 +11,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.errors import DataError
 from piecefit.model import phrases, spelling
-from piecefit.model.digits import rounded_fill
 from piecefit.model.encoded import Encoded
 from piecefit.model.functions import Factor, Formula
-from piecefit.model.labels import short_conditions, term_labels
+from piecefit.model.labels import short_conditions
 from piecefit.model.prediction import apply_rows, predict_rows, shares
-from piecefit.model.regions import Region, is_gradual, membership
+from piecefit.model.regions import Region
 from piecefit.model.rows import Rows, chunks
-from piecefit.model.text import wrap
-from piecefit.model.usage import all_conditions, filled_columns, valued_columns
 
 if TYPE_CHECKING:
     from piecefit.model.model import Model
 
 Labels = Mapping[tuple[Factor, ...], str]
-
-# A piece of a blend is listed for people if it has this share of the row.
-_LEAST_DEGREE = 0.01
 
 
 def explain(model: Model, X: Any) -> pd.DataFrame:
@@ -161,106 +154,3 @@ def _ranges(model: Model, number: int) -> dict[str, tuple[float, float]]:
 
 def _is_beyond(values: Floats, ends: tuple[float, float]) -> Bools:
     return (values < ends[0]) | (values > ends[1])
-
-
-def explain_text(model: Model, X: Any, *, width: int = 100) -> str:
-    """Explain one row: a table of one row, a dict by column name, or a flat row of values."""
-    table = Encoded.of(model, _as_one_row(model, X))
-    if table.size != 1:
-        raise DataError(f"The text explains one row, but X has {table.size:,}. Use explain.")
-    rows, target = table.rows(), spelling.name(model.schema.target.name)
-    prediction = float(predict_rows(model, rows)[0])
-    lines = [f"Predicted {target}: {_figure(prediction)}"]
-    lines += ["", *_piece_lines(model, rows, width), "", *_sum_lines(model, rows)]
-    if notes := [*_input_notes(model, table), *_range_notes(model, table)]:
-        lines += ["", *(line for note in notes for line in wrap(note.split(" "), width, rest="  "))]
-    return "\n".join(lines)
-
-
-def _as_one_row(model: Model, X: Any) -> Any:
-    if isinstance(X, Mapping):
-        return pd.DataFrame([dict(X)])
-    if isinstance(X, pd.Series) and any(isinstance(label, str) for label in X.index):
-        return pd.DataFrame([X.to_dict()])
-    is_flat = getattr(X, "ndim", 0) == 1 or (
-        isinstance(X, list | tuple) and X and not np.ndim(X[0])
-    )
-    return [list(X)] if is_flat and len(model.schema.inputs) > 1 else X
-
-
-def _piece_lines(model: Model, rows: Rows, width: int) -> Iterator[str]:
-    acting = [(n, float(np.max(w))) for n, index, w in shares(model, rows) if len(index)]
-    short = short_conditions(model)
-    listed = [(number, degree) for number, degree in acting if degree >= _LEAST_DEGREE]
-    for number, degree in sorted(listed, key=lambda pair: -pair[1]):
-        heading = f"Piece {number + 1} of {len(model.pieces)}"
-        if model.is_smooth:
-            heading += f", to the degree {degree:.1%}"
-        elif model.combiner == "first" and not model.tree and number:
-            heading += ", since no earlier piece applies"
-        yield heading
-        region = model.pieces[number].region
-        sharp = tuple(condition for condition in region if not is_gradual(condition))
-        tests = phrases.region_words(sharp, model.schema)
-        for condition in filter(is_gradual, region):
-            words = phrases.condition_words(short[condition], model.schema)
-            tests.append([*words, f"is {membership((condition,), rows)[0]:.1%} met"])
-        for position, words in enumerate(tests):
-            yield from wrap(words, width, "  and  " if position else "  if   ", " " * 9)
-    if n_others := len(acting) - len(listed):
-        yield f"{spelling.count(n_others, 'other piece')}, to a degree under {_LEAST_DEGREE:.0%}"
-    elif not acting:
-        yield "No piece applies."
-
-
-def _sum_lines(model: Model, rows: Rows) -> Iterator[str]:
-    sums, clipping = _contributions(model, rows, term_labels(model))
-    parts = [(label or "the constant", float(v[0])) for label, v in sums.items() if v[0]]
-    parts.sort(key=lambda part: (part[0] != "the constant", -abs(part[1])))
-    if clipping[0]:
-        parts.append(("clipping to the bounds", float(clipping[0])))
-    target = spelling.name(model.schema.target.name)
-    total = sum(value for _, value in parts)
-    figures = [_figure(value, "+") for _, value in parts]
-    size = max(map(len, [*figures, _figure(total)]))
-    yield "Contributions, weighted by degree" if model.is_smooth else "Contributions"
-    for figure, (label, _) in zip(figures, parts, strict=True):
-        yield f"  {figure:>{size}}  {label}"
-    yield f"= {_figure(total):>{size}}  {f'log({target})' if model.schema.target.log else target}"
-
-
-def _figure(value: float, sign: str = "") -> str:
-    return f"{value:{sign},.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:{sign},.6g}"
-
-
-def _input_notes(model: Model, table: Encoded) -> Iterator[str]:
-    filled, valued = filled_columns(model), valued_columns(model)
-    for column in (model.schema[name] for name in model.columns):
-        name, value = spelling.column_name(column), float(table.given(column.name)[0])
-        limits = model.schema.limits(column.name)
-        if np.isnan(value) and column.name in filled:
-            fill = spelling.value_of(column, rounded_fill(column, all_conditions(model)))
-            yield f"{name} is missing. In sums and comparisons it counts as {fill}."
-        elif np.isnan(value):
-            yield f"{name} is missing."
-        elif column.kind == "category" and value < 0:
-            yield f"{name} has a level not seen in training, which counts as missing."
-        elif limits and column.name in valued and not limits[0] <= value <= limits[1]:
-            yield f"{name} is clipped to {float(np.clip(value, *limits)):.10g}."
-
-
-def _range_notes(model: Model, table: Encoded) -> Iterator[str]:
-    said = set()
-    for number, index in _members(apply_rows(model, table.rows())):
-        for name, ends in _ranges(model, number).items() if len(index) else ():
-            column, values = model.schema[name], table.given(name)
-            if column.kind != "category" and name not in said and _is_beyond(values, ends)[0]:
-                said.add(name)
-                value, low, high = (
-                    spelling.value_of(column, v) if column.kind == "date" else f"{v:.10g}"
-                    for v in (float(values[0]), *ends)
-                )
-                yield (
-                    f"{spelling.column_name(column)} is {value}, outside the training range of "
-                    f"piece {number + 1}: {low} to {high}."
-                )

@@ -10,11 +10,12 @@ from matplotlib.axes import Axes
 from piecefit.arrays import Floats
 from piecefit.errors import DataError
 from piecefit.model import spelling
+from piecefit.model.model import model_of
 from piecefit.model.prediction import predict_rows
 from piecefit.report import canvas
 from piecefit.report.colours import Colouring
 from piecefit.report.scales import make_log
-from piecefit.report.subjects import Sample, model_of
+from piecefit.report.subjects import Sample
 
 
 def plot_predictions(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:

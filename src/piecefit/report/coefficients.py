@@ -14,11 +14,11 @@ from piecefit.errors import DataError
 from piecefit.model import spelling
 from piecefit.model.functions import Formula, Term
 from piecefit.model.labels import term_labels
-from piecefit.model.model import Model
+from piecefit.model.model import Model, model_of
 from piecefit.model.prediction import shares
 from piecefit.model.rows import Rows
 from piecefit.report import canvas
-from piecefit.report.subjects import Sample, model_of
+from piecefit.report.subjects import Sample
 
 _MOST_TERMS, _MOST_PIECES, _MOST_LETTERS, _PROBES = 24, 12, 64, 4000
 # The least size of a cell, in inches.

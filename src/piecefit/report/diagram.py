@@ -12,12 +12,11 @@ from matplotlib.axes import Axes
 from piecefit.model import phrases
 from piecefit.model.digits import rounded_pieces
 from piecefit.model.labels import short_conditions
-from piecefit.model.model import Model
+from piecefit.model.model import Model, model_of
 from piecefit.model.pieces import Piece
 from piecefit.model.tree import Split
 from piecefit.report import canvas
 from piecefit.report.colours import GREY, PALETTE
-from piecefit.report.subjects import model_of
 
 # Sizes in inches, which are also the axes' units.
 _WIDTH, _TREE_ROW, _CHAIN_ROW, _INDENT, _ARROW = 8.5, 0.29, 0.65, 0.45, 0.45

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from piecefit.errors import OptionError
 from piecefit.model import spelling
 from piecefit.model.digits import rounded_pieces
 from piecefit.model.functions import Formula, Term
-from piecefit.model.model import Model
+from piecefit.model.model import Model, model_of
 from piecefit.model.notes import notes
 from piecefit.model.pieces import Piece
 from piecefit.model.text import _reading, _scores, _statistics
@@ -27,9 +26,7 @@ def to_latex(model: Any, *, width: int = 62) -> str:
 
     Equations are broken at about `width` letters, which suits the standard article class.
     """
-    model = getattr(model, "model_", model)
-    if not isinstance(model, Model):
-        raise OptionError(f"LaTeX needs a Model or a fitted estimator, not {type(model).__name__}.")
+    model = model_of(model)
     schema, shared = model.schema, model.shared_terms
     pieces, common = rounded_pieces(model, shared)
     scores = _scores(pieces) if model.is_smooth else {}

@@ -13,13 +13,13 @@ from matplotlib.patheffects import withStroke
 
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import OptionError
-from piecefit.model.model import Model
+from piecefit.model.model import Model, model_of
 from piecefit.model.regions import Condition, HalfSpace
 from piecefit.model.rows import Rows
 from piecefit.report import canvas
 from piecefit.report.colours import Colouring
 from piecefit.report.scales import Scale
-from piecefit.report.subjects import Sample, column_named, model_of, plotted
+from piecefit.report.subjects import Sample, column_named, plotted
 
 _CELLS, _TINT = 300, 0.3
 # A region's number is written only where it has this share of the map on every side.

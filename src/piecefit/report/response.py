@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
 from piecefit.arrays import Floats, Ints
-from piecefit.model.model import Model
+from piecefit.model.model import Model, model_of
 from piecefit.model.prediction import predict_rows
 from piecefit.report import canvas
 from piecefit.report.colours import PALETTE, Colouring, dot, points
 from piecefit.report.scales import Scale, make_log
-from piecefit.report.subjects import Sample, column_named, model_of
+from piecefit.report.subjects import Sample, column_named
 
 _CELLS, _MOST_LINES = 1000, 9
 

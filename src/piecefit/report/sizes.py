@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from piecefit.errors import DataError, OptionError
+from piecefit.model.model import model_of
 from piecefit.report import canvas
-from piecefit.report.subjects import model_of
 
 _NEEDED = ("pieces", "parameters", "validation_rmse")
 # Two labels are at least this share of the axes apart.

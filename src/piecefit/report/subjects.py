@@ -23,16 +23,6 @@ MOST_ROWS = 5_000
 _MOST_NAMED = 8
 
 
-def model_of(subject: Any) -> Model:
-    model = getattr(subject, "model_", subject)
-    if isinstance(model, Model):
-        return model
-    kind = type(subject).__name__
-    if hasattr(subject, "_learner"):
-        raise OptionError(f"This {kind} is not fitted yet. Call its fit before plotting it.")
-    raise OptionError(f"A plot takes a piecefit Model or a fitted piecefit estimator, not {kind}.")
-
-
 def column_named(model: Model, key: object) -> str:
     """Return the column that a user means by a name, or by a position among the inputs."""
     schema = model.schema
