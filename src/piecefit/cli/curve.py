@@ -1,6 +1,5 @@
 """The curve command."""
 
-import csv
 import io
 import json
 import warnings
@@ -15,6 +14,7 @@ import pandas as pd
 
 import piecefit
 from piecefit.cli import report, samples, terminal
+from piecefit.cli.csv_text import csv_text
 from piecefit.cli.curve_flags import RENAMED, estimator_options
 from piecefit.cli.options import check_options
 from piecefit.cli.options_text import spelled_as_flags
@@ -179,12 +179,8 @@ def _with_dates(table: pd.DataFrame) -> pd.DataFrame:
 def _write_table(table: pd.DataFrame, failures: Mapping[str, str], path: Path) -> None:
     failed = [{"group": group, "note": f"failed: {why}"} for group, why in failures.items()]
     table = pd.DataFrame([*table.to_dict("records"), *failed], columns=table.columns)
-    # A spreadsheet would run a group's or a covariate's name that begins like a formula.
-    texts = table.columns.intersection(["group", "name"])
-    formula = r"^(?![-+][0-9.]+$)(?=\s*[-+=@]|[\t\r])"
-    inert = table.assign(**{c: table[c].str.replace(formula, "'", regex=True) for c in texts})
     with replacing(path) as stream:
-        inert.to_csv(stream, index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+        stream.write(csv_text(table, quoted=True))
     terminal.notice(f"Saved the estimates to {path}.")
 
 
