@@ -15,6 +15,7 @@ from piecefit.report.latex import to_latex
 from tests.model.examples import MODELS, below, constant, term
 
 NAMES = ("$x$", "_a^b", "50% & #1", r"\input{no}", "}{", '~"<|>', "a--b!`", "Größe µΩλς°", "青\n")
+NAMES += ("Listings on the market at the end of the month, [of all kinds], in 100s", "x_" * 40)
 AWKWARD = Model(
     Schema(
         (*(Column(name, bounds=(0.0, 1e-9)) for name in NAMES), Column("[k]", "category", NAMES)),

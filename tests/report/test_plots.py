@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,9 +16,10 @@ from matplotlib.text import Text
 
 from piecefit.errors import DataError, ModelError, OptionError
 from piecefit.model.conditions import CategorySet
-from piecefit.model.functions import Formula, Parameter, Sum
+from piecefit.model.functions import Formula, Indicator, Parameter, Sum
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
+from piecefit.model.regions import HalfSpace
 from piecefit.model.schema import Column, Schema, Target
 from piecefit.model.tree import Split
 from piecefit.report import plots
@@ -170,6 +172,49 @@ def test_names_stay_text():
     for ax in everything:
         ax.figure.savefig(io.BytesIO(), dpi=30)  # As mathematics, these names are errors.
     assert tuple(text.get_text() for text in everything[1].get_legend().get_texts()) == levels
+
+
+@pytest.mark.parametrize("log", [False, True])
+@pytest.mark.parametrize(("low", "high"), [(5e3, 8e5), (1e5, 9e5), (1e5, 3e6), (2e-4, 9e-4)])
+def test_long_numbers_on_an_axis_do_not_touch(low, high, log):
+    model = Model(replace(SCHEMA, target=Target("y", log=log)), (Piece((), constant(np.log(low))),))
+    ax = plots.plot_predictions(model, X, np.linspace(low, high, len(X)), ax=axes(4.5, 4))
+    ax.figure.draw_without_rendering()
+    left, right = ax.get_xlim()
+    labels = [text for text in ax.get_xticklabels() if left <= text.get_position()[0] <= right]
+    boxes = [text.get_window_extent() for text in labels]
+    assert len(boxes) >= 2
+    assert all(first.x1 < second.x0 for first, second in pairwise(boxes))
+
+
+def test_long_levels_and_sets_of_them_can_be_told_apart():
+    levels = tuple(f"The warehouse number {n} of the northern region" for n in range(6))
+    sets = [Indicator(CategorySet("site", (*levels[:n], levels[-1]))) for n in (2, 3, 4)]
+    function = Sum(tuple(term(1.0, factor) for factor in sets))
+    model = Model(Schema((Column("site", "category", levels),)), (Piece((), function),))
+    rows = pd.DataFrame({"site": levels})
+    ticks = plots.plot_response(model, rows, ax=axes()).get_xticklabels()
+    assert [text.get_text()[:2] for text in ticks] == [f"…{n}" for n in range(6)]
+    ticks = plots.plot_coefficients(model, rows, ax=axes()).get_yticklabels()
+    assert {text.get_text()[-10:] for text in ticks} == {f"({n} levels)" for n in (3, 4, 5)}
+
+
+def test_a_small_piece_decides_neither_the_order_nor_the_colours():
+    small = Piece((below("b", 0.1),), Sum((term(100.0, "c"),)), weight=1.0)
+    model = Model(SCHEMA, (small, Piece((), Sum((term(1.0, "a"),)), weight=999.0)))
+    ax = plots.plot_coefficients(model, X, ax=axes())
+    assert [text.get_text() for text in ax.get_yticklabels()] == ["a", "c"]
+    assert drawn(ax, QuadMesh).norm(X["a"].std()) > 0.7
+
+
+def test_a_long_rule_keeps_its_threshold_and_counts_the_terms_left_out():
+    names = [f"column_{n}" for n in range(30)]
+    terms = tuple(term(2.0, name) for name in names)
+    pieces = Piece((HalfSpace(terms, op="<", value=7.5),), Sum(terms)), Piece((), constant(0.0))
+    ax = plots.plot_tree(Model(Schema(tuple(map(Column, names))), pieces), ax=axes())
+    test, _, equation = (" ".join(text.get_text().split()) for text in ax.texts[:3])
+    assert test.endswith("… + 2*column_29 < 7.5")
+    assert equation.endswith(f"+ {30 - equation.count('column_')} more terms")
 
 
 def test_the_path():

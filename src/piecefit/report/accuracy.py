@@ -14,7 +14,7 @@ from piecefit.model.model import model_of
 from piecefit.model.prediction import predict_rows
 from piecefit.report import canvas
 from piecefit.report.colours import Colouring
-from piecefit.report.scales import make_log
+from piecefit.report.scales import tick_numbers
 from piecefit.report.subjects import Sample
 
 
@@ -25,9 +25,8 @@ def plot_predictions(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> A
     _draw(ax, sample, predicted, actual)
     both = np.concatenate([actual, predicted[np.isfinite(predicted)]])
     ax.plot([both.min(), both.max()], [both.min(), both.max()], color="0.2", linewidth=1)
-    if sample.model.schema.target.log:
-        make_log(ax, "x")
-        make_log(ax, "y")
+    tick_numbers(ax, "x", log=sample.model.schema.target.log)
+    tick_numbers(ax, "y", log=sample.model.schema.target.log)
     target = canvas.target_label(sample.model)
     canvas.label(ax, f"predicted {target}", f"actual {target}")
     return ax
@@ -40,8 +39,8 @@ def plot_residuals(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axe
     ax = canvas.axes_for(ax, height=4.5)
     _draw(ax, sample, predicted, np.log(actual / predicted) if is_log else actual - predicted)
     ax.axhline(0, color="0.2", linewidth=1)
-    if is_log:
-        make_log(ax, "x")
+    tick_numbers(ax, "x", log=is_log)
+    tick_numbers(ax, "y")
     residual = "log(actual / predicted)" if is_log else "actual - predicted"
     canvas.label(ax, f"predicted {canvas.target_label(sample.model)}", residual)
     return ax

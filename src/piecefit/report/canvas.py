@@ -1,5 +1,6 @@
 """Axes, legends and captions, in which users' names stay text."""
 
+import os
 import textwrap
 from collections.abc import Iterable, Sequence
 
@@ -31,6 +32,18 @@ def short(text: str, width: int = 40) -> str:
     """A long name keeps both its ends."""
     text, half = printable(text), (width - 1) // 2
     return text if len(text) <= width else f"{text[:half]}…{text[-half:]}"
+
+
+def short_each(texts: Sequence[str], width: int) -> list[str]:
+    """Shorten several names. Those that would look alike lose their common start instead."""
+    labels = {text: short(text, width) for text in texts}
+    for label in dict.fromkeys(labels.values()):
+        alike = [text for text in labels if labels[text] == label]
+        if len(alike) > 1 and (common := os.path.commonprefix(alike)):  # noqa: RUF071
+            start = common.rfind(" ") + 1 or len(common)
+            rests = short_each([text[start:] for text in alike], width)
+            labels |= {t: f"…{rest.lstrip('…')}" for t, rest in zip(alike, rests, strict=True)}
+    return [labels[text] for text in texts]
 
 
 def unbroken(text: str) -> str:

@@ -12,12 +12,14 @@ from matplotlib.axes import Axes
 from piecefit.arrays import Floats
 from piecefit.errors import DataError
 from piecefit.model import spelling
-from piecefit.model.functions import Formula, Term
+from piecefit.model.conditions import CategorySet
+from piecefit.model.functions import Formula, Indicator, Term
 from piecefit.model.labels import term_labels
 from piecefit.model.model import Model, model_of
 from piecefit.model.prediction import shares
 from piecefit.model.rows import Rows
 from piecefit.report import canvas
+from piecefit.report.scales import tick_numbers
 from piecefit.report.subjects import Sample
 
 _MOST_TERMS, _MOST_PIECES, _MOST_LETTERS, _PROBES = 24, 12, 64, 4000
@@ -48,11 +50,14 @@ def plot_coefficients(model: Any, X: Any = None, *, ax: Axes | None = None) -> A
     margin = min(margin, 0.65 * width)
     pieces = _heaviest(model, min(n_pieces, max(int((1.25 * width - margin) / _CELL_WIDTH), 1)))
     used = [name for name, values in effects.items() if not np.isnan(values[pieces]).all()]
-    names = sorted(used or effects, key=lambda name: -np.nansum(np.abs(effects[name][pieces])))
+    # A small piece can have a huge slope, which must not decide the order or fade every colour.
+    weights = np.array([model.pieces[number].weight or 1.0 for number in pieces])
+    sizes = {n: np.nansum(np.abs(v[pieces]) * weights) / weights.sum() for n, v in effects.items()}
+    names = sorted(used or effects, key=lambda name: -sizes[name])
     names = names[: min(n_terms, max(int(height / _CELL_HEIGHT), 1))]
-    _draw_cells(ax, np.array([effects[name][pieces] for name in names]))
+    _draw_cells(ax, np.array([effects[name][pieces] for name in names]), 2 * sizes[names[0]])
     ax.set_xticks(np.arange(len(pieces)) + 0.5, [str(number + 1) for number in pieces])
-    labels = [canvas.short(name, round(margin / canvas.LETTER)) for name in names]
+    labels = _labels(model, names, round(margin / canvas.LETTER))
     ax.set_yticks(np.arange(len(names)) + 0.5, labels, parse_math=False, fontsize=canvas.SMALL)
     ax.set_xlabel("piece")
     target = canvas.target_label(model, as_fitted=True)
@@ -64,6 +69,16 @@ def plot_coefficients(model: Any, X: Any = None, *, ax: Axes | None = None) -> A
         notes.append(f"Left out: {spelling.count(n_still, 'term')} with no variation.")
     canvas.caption(ax, [*notes, _left_out(model, pieces)], max(margin - 0.2 * width, 0))
     return ax
+
+
+def _labels(model: Model, names: list[str], width: int) -> list[str]:
+    """Long sets of levels often share both their ends, so they are counted too."""
+    counted = {}
+    for factors, name in term_labels(model).items():
+        match factors:
+            case (Indicator(CategorySet(levels=levels)),) if len(name) > width and len(levels) > 2:
+                counted[name] = f"{name} ({len(levels)} levels)"
+    return canvas.short_each([counted.get(name, name) for name in names], width)
 
 
 def _effects(model: Model, rows: Rows) -> Iterator[tuple[int, str, float]]:
@@ -110,8 +125,8 @@ def _probes(model: Model) -> Rows:
     return Rows(model.schema, _PROBES, columns.__getitem__)
 
 
-def _draw_cells(ax: Axes, table: Floats) -> None:
-    most = float(np.nan_to_num(np.abs(table)).max()) or 1.0
+def _draw_cells(ax: Axes, table: Floats, darkest: float) -> None:
+    most = min(float(np.nan_to_num(np.abs(table)).max()), darkest) or 1.0
     ax.pcolormesh(table, cmap="RdBu_r", vmin=-most, vmax=most, edgecolors="white", linewidth=1)
     for (i, j), value in np.ndenumerate(table):
         if not np.isnan(value):
@@ -139,6 +154,7 @@ def _constants(model: Model, ax: Axes | None) -> Axes:
     values = [model.pieces[number].values(rows)[0] for number in pieces]
     ax.bar(range(len(pieces)), values, tick_label=[str(number + 1) for number in pieces])
     canvas.label(ax, "piece", canvas.target_label(model, as_fitted=True))
+    tick_numbers(ax, "y")
     canvas.caption(ax, ["Every piece is a constant.", _left_out(model, pieces)])
     return ax
 

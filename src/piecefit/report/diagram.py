@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from piecefit.model import phrases
+from piecefit.model import phrases, spelling
 from piecefit.model.digits import rounded_pieces
 from piecefit.model.labels import short_conditions
 from piecefit.model.model import Model, model_of
-from piecefit.model.pieces import Piece
+from piecefit.model.regions import Region
 from piecefit.model.tree import Split
 from piecefit.report import canvas
 from piecefit.report.colours import GREY, PALETTE
@@ -76,8 +76,7 @@ class _Drawing:
                 self.ax.plot([stem, stem, x], [rows[path[:-1]], row, row], **_LINE)
                 self._tag(stem + 0.04, row, "no" if path[-1] else "yes", va="bottom")
             if isinstance(node, int):
-                text = f"{self._heading(node)}:  {self._equation(self.pieces[node])}"
-                self._box(x, row, text, self.width - x, piece=node)
+                self._piece_box(x, row, node, self.width - x)
             elif path in opened:
                 condition = self.short.get(node.condition, node.condition)
                 words = phrases.condition_words(condition, self.model.schema)
@@ -98,15 +97,13 @@ class _Drawing:
         numbers = [*range(n_rows - 1), n - 1]
         for row, number in enumerate(numbers):
             piece = self.pieces[number]
-            words = phrases.region_words(piece.region, self.model.schema)
-            test = " and ".join(map(" ".join, words))
+            test = self._test(piece.region, half)
             test = test or ("otherwise" if is_list and n > 1 else "always")
             self.ax.plot([0.1, half + _ARROW], [row, row], **_LINE)
             self._box(0.05, row, test, half, n_lines=3)
             if piece.region:
                 self._tag(half + _ARROW - 0.08, row, "yes", va="bottom", ha="right")
-            text = f"{self._heading(number)}:  {self._equation(piece)}"
-            self._box(half + _ARROW, row, text, half - 0.1, n_lines=3, piece=number)
+            self._piece_box(half + _ARROW, row, number, half - 0.1, n_lines=3)
             if row:
                 skipped = number - numbers[row - 1] - 1
                 self.ax.plot([0.2, 0.2], [row - 1, row], ":" if skipped else "-", **_LINE)
@@ -114,6 +111,16 @@ class _Drawing:
                 self._tag(0.25, row - 0.5, f"{step}, then {skipped:,} more" if skipped else step)
         self.ax.set_ylim(max(n_rows, self.height / _CHAIN_ROW / 1.6) - 0.5, -0.5)
         return f"Pieces {n_rows} to {n - 1} are not drawn." if n > n_rows else ""
+
+    def _test(self, region: Region, room: float) -> str:
+        """Fit a region on three lines, by cutting its longest conditions first."""
+        shown = tuple(self.short.get(condition, condition) for condition in region)
+        conditions = list(phrases.region_words(shown, self.model.schema))
+        for each in np.linspace(3 * room, room / 2, 11):
+            text = " and ".join(_kept_together(_cut(words, each)) for words in conditions)
+            if len(_lines(text, room)) <= 3:
+                break
+        return text
 
     def _opened(self, root: Split, most: int, deepest: int) -> set[Path]:
         """Choose the splits to draw, heaviest first."""
@@ -142,14 +149,24 @@ class _Drawing:
     def _heading(self, number: int) -> str:
         return f"Piece {number + 1}{self._share(self.pieces[number].weight)}"
 
-    def _equation(self, piece: Piece) -> str:
-        words = phrases.function_words(piece.function, self.model.schema)
-        if self.model.shared_terms:
-            end = len(words) - len(getattr(piece.function, "parameters", ()))
-            words = ["shared terms"] if words == ["0"] else [*words[:end], _SHARED, *words[end:]]
+    def _piece_box(self, x: float, y: float, number: int, room: float, n_lines: int = 1) -> None:
+        """Write as many whole terms as fit, and count the rest."""
+        function, schema = self.pieces[number].function, self.model.schema
         sign = "+=" if self.model.combiner == "sum" else "="
-        words = [canvas.unbroken(word) if len(word) < 30 else word for word in words]
-        return f"{canvas.target_label(self.model, as_fitted=True)} {sign} {' '.join(words)}"
+        start = f"{self._heading(number)}:  {canvas.target_label(self.model, as_fitted=True)}"
+        words = phrases.function_words(function, schema)
+        end = len(words) - len(getattr(function, "parameters", ()))
+        terms, parameters = words[:end], words[end:]
+        shared = [_SHARED] if self.model.shared_terms else []
+        if shared and terms == ["0"]:
+            terms, shared = [_SHARED.removeprefix("+ ")], []
+        for n_left in range(len(terms)):
+            rest = [f"+ {spelling.count(n_left, 'more term')}"] if n_left else []
+            parts = [*terms[: len(terms) - n_left], *rest, *shared, *parameters]
+            text = " ".join([start, sign, *map(_kept_together, parts)])
+            if len(_lines(text, room)) <= n_lines:
+                break
+        self._box(x, y, text, room, n_lines, piece=number)
 
     def _box(
         self,
@@ -161,10 +178,7 @@ class _Drawing:
         piece: int | None = None,
         style: str = "-",
     ) -> None:
-        letters = max(int(room / canvas.LETTER), 12)
-        lines = textwrap.wrap(
-            text, letters, max_lines=n_lines, placeholder=" …", break_on_hyphens=False
-        )
+        lines = _lines(text, room, n_lines)
         fill = np.ones(3)
         if piece is not None:
             colour = PALETTE[piece] if self.is_coloured else np.array(GREY)
@@ -178,6 +192,15 @@ class _Drawing:
 
     def _tag(self, x: float, y: float, text: str, va: str = "center", ha: str = "left") -> None:
         self.ax.text(x, y, text, va=va, ha=ha, fontsize=7, color="0.35")
+
+
+def _lines(text: str, room: float, most: int | None = None) -> list[str]:
+    letters = max(int(room / canvas.LETTER), 12)
+    return textwrap.wrap(text, letters, max_lines=most, placeholder=" …", break_on_hyphens=False)
+
+
+def _kept_together(text: str) -> str:
+    return canvas.unbroken(text) if len(text) < 30 else text
 
 
 def _cut(words: list[str], room: float) -> str:

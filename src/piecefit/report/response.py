@@ -14,7 +14,7 @@ from piecefit.model.model import Model, model_of
 from piecefit.model.prediction import predict_rows
 from piecefit.report import canvas
 from piecefit.report.colours import PALETTE, Colouring, dot, points
-from piecefit.report.scales import Scale, make_log
+from piecefit.report.scales import Scale, tick_numbers
 from piecefit.report.subjects import Sample, column_named
 
 _CELLS, _MOST_LINES = 1000, 9
@@ -49,8 +49,7 @@ def plot_response(
         note = sample.held(others)
     scale.dress(ax, "x")
     ax.set_ylabel(canvas.target_label(model), parse_math=False)
-    if model.schema.target.log:
-        make_log(ax, "y")
+    tick_numbers(ax, "y", log=model.schema.target.log)
     meaning = "own predictions" if sample.y is None else "actual values"
     canvas.caption(ax, [note, f"The points are the rows' {meaning}.", scale.note, sample.note])
     return ax
@@ -72,7 +71,7 @@ def _draw_levels(ax: Axes, sample: Sample, scale: Scale, heights: Floats, by: st
     given, x = sample.table.given(by), sample.table.given(name)
     codes, counts = np.unique(given[(given >= 0) & ~np.isnan(x)], return_counts=True)
     shown = np.sort(codes[np.argsort(-counts, kind="stable")[:_MOST_LINES]])
-    entries = []
+    names = canvas.short_each([model.schema[by].levels[int(code)] for code in shown], 24)
     for code, colour in zip(shown, PALETTE, strict=False):
         own = given == code
         points(ax, scale.places[own], heights[own], colour[None], strength=0.6)
@@ -81,8 +80,7 @@ def _draw_levels(ax: Axes, sample: Sample, scale: Scale, heights: Floats, by: st
         line = np.where(reached, predict_rows(model, grid), np.nan)
         pieces = Colouring(model, grid).codes[0]
         _draw_line(ax, model, scale, line, pieces, np.tile(colour, (_CELLS, 1)))
-        entries.append((canvas.short(model.schema[by].levels[int(code)], 24), dot(colour)))
-    canvas.legend(ax, entries, canvas.short(by, 24))
+    canvas.legend(ax, list(zip(names, map(dot, PALETTE), strict=False)), canvas.short(by, 24))
     if len(codes) > len(shown):
         return f"The {len(shown)} commonest of {len(codes):,} levels of {canvas.short(by)}."
     return ""
@@ -101,4 +99,4 @@ def _draw_line(
     for start, stop in pairwise([0, *np.flatnonzero(np.diff(pieces)) + 1, len(line)]):
         part = slice(start, stop + model.is_smooth)
         style = {"color": colours[start], "linewidth": 2.2, "path_effects": outline}
-        ax.plot(scale.middles[part], line[part], **style)  # type: ignore[arg-type]
+        ax.plot(scale.middles[part], line[part], **style)

@@ -17,6 +17,8 @@ from piecefit.report.subjects import Sample
 
 _MOST_LEVELS = 24
 _MARGIN = 0.02
+# The width of a digit in a tick label, in inches.
+_DIGIT = 0.09
 
 
 class Scale:
@@ -56,7 +58,7 @@ class Scale:
         kept = codes[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]
         self.grid = np.array(sorted(kept, key=lambda code: order[self.column.levels[int(code)]]))
         self.middles = np.arange(len(kept), dtype=float)
-        self.edges = np.arange(len(kept) + 1) - 0.5
+        self.edges: Floats = np.arange(len(kept) + 1, dtype=np.float64) - 0.5
         matches = values[:, None] == self.grid
         jitter = np.random.default_rng(list(self.label.encode())).uniform(-0.3, 0.3, len(values))
         self.places = np.where(matches.any(axis=1), matches.argmax(axis=1) + jitter, np.nan)
@@ -83,26 +85,48 @@ class Scale:
         axis = ax.xaxis if side == "x" else ax.yaxis
         axis.set_label_text(self.label, parse_math=False)
         if self.is_category:
-            names = [canvas.short(self.column.levels[int(code)], 20) for code in self.grid]
+            names = canvas.short_each([self.column.levels[int(code)] for code in self.grid], 24)
             room = 0.8 * canvas.inches(ax)[0] / len(names) / canvas.LETTER
             is_tight = side == "x" and max(map(len, names)) > room
             slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
             axis.set_ticks(self.middles, names, parse_math=False, fontsize=canvas.SMALL, **slant)  # type: ignore[arg-type]
+            axis.set_inverted(side == "y")
         elif self.column.kind == "date":
             locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
             axis.set_major_locator(locator)
             axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-        elif self.is_log:
-            make_log(ax, side)
+        else:
+            tick_numbers(ax, side, log=self.is_log)
 
 
-def make_log(ax: Axes, side: Literal["x", "y"]) -> None:
+def tick_numbers(ax: Axes, side: Literal["x", "y"], *, log: bool = False) -> None:
     """Call this after drawing, since the ticks depend on the range."""
+    if log:
+        _make_log(ax, side)
+        return
+    axis = ax.xaxis if side == "x" else ax.yaxis
+    largest = float(np.abs(axis.get_view_interval()).max())
+    if 1e4 <= largest < 1e12:
+        axis.set_major_formatter("{x:,.15g}")
+    if side == "x":  # matplotlib allows for about four digits, so longer numbers run together.
+        labels = axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))
+        room = canvas.inches(ax)[0] / (_DIGIT * (max(map(len, labels)) + 3))
+        axis.set_major_locator(MaxNLocator(int(np.clip(room, 2, 9)), steps=[1, 2, 5, 10]))
+
+
+def _make_log(ax: Axes, side: Literal["x", "y"]) -> None:
     (ax.set_xscale if side == "x" else ax.set_yscale)("log")
     axis = ax.xaxis if side == "x" else ax.yaxis
     low, high = axis.get_view_interval()
     if high < 300 * low:  # Powers of ten alone would leave it almost bare.
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 10 * low else MaxNLocator(5))
+        # 1 and 2 are 0.3 of a power of ten apart, and their labels must not touch.
+        gap = 0.3 * canvas.inches(ax)[0] / np.log10(high / low)
+        is_tight = side == "x" and gap < _DIGIT * (max(len(f"{high:,.0f}"), 4) + 2)
+        if high <= 10 * low:
+            axis.set_major_locator(MaxNLocator(3 if side == "x" else 5))
+        else:
+            few = (1,) if high > 100 * low else (1, 3)
+            axis.set_major_locator(LogLocator(subs=few if is_tight else (1, 2, 5)))
         axis.set_major_formatter("{x:,.10g}")
         axis.set_minor_locator(NullLocator())
 

@@ -37,7 +37,7 @@ def plot_path(estimator: Any, *, ax: Axes | None = None) -> Axes:
         if all(np.abs((place - other) / spans).max() > _LABEL_GAP for other in labelled):
             labelled.append(place)
             text, at = f"{pieces[step]:.0f}", (sizes[step], errors[step])
-            ax.annotate(text, at, (5, 6), textcoords="offset points", fontsize=canvas.SMALL)
+            ax.annotate(text, at, (6, 8), textcoords="offset points", fontsize=canvas.SMALL)
     ax.margins(0.07, 0.1)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     of = ""

@@ -1,11 +1,13 @@
 """Users' text and numbers in LaTeX, such that pdflatex needs no font or input package."""
 
 import re
+import textwrap
 import unicodedata
 
 from piecefit.model import spelling
 from piecefit.model.schema import Column
 
+_LETTERS = dict(zip("ßæÆœŒøØłŁ", ("ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L"), strict=True))
 _SPECIAL = {
     **{c: f"\\{c}" for c in "#%&_"},
     **{c: f"\\ensuremath{{{c}}}" for c in "<>|"},
@@ -14,14 +16,9 @@ _SPECIAL = {
     # An empty group keeps these from forming dashes and quotation marks.
     **{c: f"{c}{{}}" for c in "-'"},
     "`": "{}`{}",
-    **dict(
-        zip(
-            "ßæÆœŒøØłŁ",
-            (rf"\{n}{{}}" for n in ["ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L"]),
-            strict=True,
-        )
-    ),
+    **{c: rf"\{command}{{}}" for c, command in _LETTERS.items()},
 }
+_MOST_LETTERS = 40
 _SIGNS = {"°": r"^\circ", "²": "^2", "³": "^3", "µ": r"\mu", "±": r"\pm", "≤": r"\le", "≥": r"\ge"}
 _GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (\w+)")
 # The other capitals look like Latin ones, and have no command.
@@ -45,7 +42,7 @@ def _character(c: str) -> str:
         return _SPECIAL.get(c, c)
     if c in _SIGNS:
         return f"\\ensuremath{{{_SIGNS[c]}}}"
-    base, *marks = unicodedata.normalize("NFD", c)
+    base, *marks = list(unicodedata.normalize("NFD", c))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
     greek = _GREEK.fullmatch(unicodedata.name(c, ""))
@@ -57,7 +54,7 @@ def _character(c: str) -> str:
 
 def name(text: str) -> str:
     """A name has a font of its own, so that one like `a - b` cannot be read as arithmetic."""
-    return f"\\textsf{{{escape(text)}}}"
+    return f"\\textsf{{{_stacked(text)}}}"
 
 
 def column_name(column: Column) -> str:
@@ -67,7 +64,16 @@ def column_name(column: Column) -> str:
 
 
 def level(text: str) -> str:
-    return f"\\text{{``{escape(text)}''}}"
+    return "\\text{" + _stacked(text, "``", "''") + "}"
+
+
+def _stacked(text: str, before: str = "", after: str = "") -> str:
+    """A display cannot break a long name, so its parts go one above another."""
+    if len(text) <= _MOST_LETTERS:
+        return before + escape(text) + after
+    lines = textwrap.wrap(spelling.printable(text), _MOST_LETTERS - 8)
+    body = r"\\{}".join(map(escape, lines))
+    return rf"\begin{{tabular}}{{@{{}}l@{{}}}}{before}{body}{after}\end{{tabular}}"
 
 
 def number(value: float) -> str:
@@ -82,6 +88,7 @@ def value_of(column: Column, value: float) -> str:
 
 def length(source: str) -> int:
     """Estimate how many letters wide some mathematics is, with the space around its operators."""
+    source = re.sub(r"\\begin\{tabular\}.*?\\end\{tabular\}", "x" * (_MOST_LETTERS - 8), source)
     source = re.sub(
         r"\\(text\w*|operatorname|ensuremath|left|right|frac)\b|\\symbol\{\d", "", source
     )
