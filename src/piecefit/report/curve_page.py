@@ -8,25 +8,26 @@ import numpy as np
 import pandas as pd
 
 from piecefit.model import spelling
+from piecefit.report.curves import MOST_PANELS, CurveView, panel_figure
 from piecefit.report.findings import Findings, column_facts, listed, score_table, summary
 from piecefit.report.listing import listing
 from piecefit.report.markup import Table, render
-from piecefit.report.pictures import drawing, picture
+from piecefit.report.pictures import Picture, drawing, picture
 from piecefit.report.plots import plot_curve
 
 _SIGNIFICANT = 0.05
 _MOST_BREAKS_NAMED = 3
+# Narrow enough that a phone shows the whole curve, with labels that can be read.
+_PLOT_INCHES = 6.0, 4.6
+_KEY = (
+    "The blue line is the fit, and the band around it a {} interval for the true curve. "
+    "Any breaks are in red, with their intervals."
+)
 
 
 def curve_page(curve: Any, findings: Findings, level: float) -> str:
     """`curve` is a fitted `CurveRegressor`."""
     percent = f"{100 * level:.4g}%"
-    caption = (
-        f"The blue line is the fit, and the band around it a {percent} interval for the true "
-        "curve. Any breaks are in red, with their intervals."
-    )
-    with drawing():
-        plot = picture(plot_curve(curve, level), "The data and the fit", caption)
     is_grouped = hasattr(curve, "groups_")
     own = (_of_groups if is_grouped else _of_one)(curve, findings, level, percent)
     return render(
@@ -35,7 +36,6 @@ def curve_page(curve: Any, findings: Findings, level: float) -> str:
         findings=findings,
         facts=[*findings.facts, *column_facts(curve.model_.schema)],
         scores=score_table(findings),
-        plot=plot,
         percent=percent,
         is_log=curve.model_.schema.target.log,
         **own,
@@ -72,7 +72,12 @@ def _of_one(curve: Any, findings: Findings, level: float, percent: str) -> dict[
     known = [f"{place} lies from {interval}" for place, interval in breaks if interval]
     sentences = [f"the break at {text}" for text in known[:_MOST_BREAKS_NAMED]]
     is_brief = known and len(breaks) <= _MOST_BREAKS_NAMED
+    with drawing():
+        figure = plot_curve(curve, level)
+        figure.set_size_inches(_PLOT_INCHES)
+        plot = picture(figure, "The data and the fit", _KEY.format(percent))
     return {
+        "plot": plot,
         "headline": headline,
         "lead": f"With {percent} confidence, {'; '.join(sentences)}." if is_brief else "",
         "cautions": [*_doubts([curve]), *findings.notes],
@@ -87,6 +92,8 @@ def _of_groups(curve: Any, findings: Findings, level: float, percent: str) -> di
     groups, failures = curve.groups_, curve.failures_
     x, y = _names(next(iter(groups.values())))
     rows, details = [], []
+    shown = list(groups.items())[:MOST_PANELS]
+    which = "each group" if len(shown) == len(groups) else f"the first {len(shown)} groups"
     for name, member in groups.items():
         breaks = [f"{at} ({within})" if within else at for at, within in _breaks(member, level)]
         proof = "yes" if member.is_optimal_ else "no"
@@ -102,10 +109,19 @@ def _of_groups(curve: Any, findings: Findings, level: float, percent: str) -> di
         "headline": headline if n_broken else f"{y} shows no break along {x} in {counted}",
         "lead": "Each group has its own curve." + (f" {failed}" if failures else ""),
         "cautions": [*_doubts(list(groups.values())), *findings.notes],
+        "caption": f"{y} against {x} for {which}, on its own scale. {_KEY.format(percent)}",
+        "panels": [_panel(name, member, level) for name, member in shown],
         "overview": Table(heads, rows, "<<><"),
         "details": details,
         "failures": Table(["Group", "Why"], list(failures.items()), "<<") if failures else None,
     }
+
+
+def _panel(name: str, curve: Any, level: float) -> Picture:
+    n_breaks = len(curve.breakpoints_)
+    caption = spelling.count(n_breaks, "break") if n_breaks else "no break"
+    with drawing():
+        return picture(panel_figure(CurveView(**curve._view(level))), name, caption)
 
 
 def _names(curve: Any) -> tuple[str, str]:
@@ -187,7 +203,7 @@ def _p_value(curve: Any) -> str:
 
 def _checks(curve: Any) -> Iterator[str]:
     if p := _p_value(curve):
-        yield f"Test of no break: {p}. A small p means that noise alone is unlikely to look so."
+        yield f"Test of no break: {p}. A small p means that noise seldom looks so like a break."
     if curve.is_optimal_:
         yield "The search proved that no such curve with as many breaks fits better."
     else:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from piecefit.arrays import Floats
 from piecefit.model.spelling import printable
 
-_MOST_POINTS, _MOST_PANELS = 20_000, 100
+_MOST_POINTS, MOST_PANELS = 20_000, 100
 _FIT, _BREAK, _DATA = "tab:blue", "tab:red", "0.35"
 # The height of a row of interval bars, as a share of the data's, and the most rows.
 _BAR_ROW, _MOST_BAR_ROWS = 0.06, 4
@@ -69,18 +69,14 @@ def curve_figure(view: CurveView) -> Figure:
 
 def groups_figure(views: Mapping[str, CurveView]) -> Figure:
     """One small panel for each of the first hundred groups."""
-    shown = list(views.items())[:_MOST_PANELS]
+    shown = list(views.items())[:MOST_PANELS]
     n_columns = len(shown) if len(shown) < 4 else math.floor(1.3 * math.sqrt(len(shown)))
     n_rows = math.ceil(len(shown) / n_columns)
     figure = _panelled(n_rows, n_columns)
     panels = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
     for panel, (group, view) in zip(panels, shown, strict=False):
-        _draw_fit(panel, view, point_size=10 if len(shown) < 10 else 5)
-        _draw_bars(panel, view)
+        _draw_panel(panel, view, point_size=10 if len(shown) < 10 else 5)
         panel.set_title(_plain(group, 20), fontsize=9, y=1, parse_math=False)
-        panel.tick_params(labelsize=7, which="both")
-        panel.xaxis.get_offset_text().set_fontsize(7)
-        panel.yaxis.get_offset_text().set_fontsize(7)
     for panel in panels[len(shown) :]:
         panel.remove()
     x_label = _plain(shown[0][1].x_label)
@@ -91,6 +87,26 @@ def groups_figure(views: Mapping[str, CurveView]) -> Figure:
     figure.supylabel(_plain(shown[0][1].y_label), x=left, fontsize="medium", parse_math=False)
     _add_legend(figure)
     return figure
+
+
+def panel_figure(view: CurveView) -> Figure:
+    """One group's panel alone and unlabelled, for a page that arranges panels to fit its width."""
+    figure = Figure(figsize=(2.0, 1.5))
+    panel = figure.add_axes((0.24, 0.19, 0.7, 0.72))
+    _draw_panel(panel, view, point_size=6)
+    if view.x.dtype.kind == "M":
+        _mark_dates(panel, 1, 4)
+    elif not view.log_x:
+        panel.locator_params("x", nbins=3)
+    return figure
+
+
+def _draw_panel(panel: Axes, view: CurveView, point_size: float) -> None:
+    _draw_fit(panel, view, point_size)
+    _draw_bars(panel, view)
+    panel.tick_params(labelsize=7, which="both")
+    panel.xaxis.get_offset_text().set_fontsize(7)
+    panel.yaxis.get_offset_text().set_fontsize(7)
 
 
 def _panelled(n_rows: int, n_columns: int) -> Figure:
@@ -127,13 +143,17 @@ def _draw_fit(axes: Axes, view: CurveView, point_size: float) -> None:
             axis.set_major_formatter("{x:g}")
             axis.set_minor_locator(NullLocator())
     if view.x.dtype.kind == "M":
-        locator = dates.AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        _mark_dates(axes, 3, 8)
     axes.set_ylim(axes.get_ylim())  # A band may be vast where the data say little.
     label = f"{100 * view.level:.4g}% band"
     axes.fill_between(view.grid, *view.band.T, color=_FIT, alpha=0.2, linewidth=0, label=label)
     _draw_breaks(axes, view)
+
+
+def _mark_dates(axes: Axes, fewest: int, most: int) -> None:
+    locator = dates.AutoDateLocator(minticks=fewest, maxticks=most)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def _draw_breaks(axes: Axes, view: CurveView) -> None:

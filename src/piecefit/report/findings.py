@@ -12,16 +12,24 @@ from piecefit.report.markup import Table
 # Two errors this close are called the same, since other rows could as well reverse them.
 _TIE = 0.02
 _FEW_ROWS, _FEW_UNSEEN_ROWS, _MOST_LISTED = 10, 30, 12
-_PLURALS = {"number": "Numbers", "category": "Categories", "date": "Dates"}
+_INPUTS = {"number": "Numeric inputs", "category": "Category inputs", "date": "Date inputs"}
+_ROWS = {
+    True: "rows that it had not seen",
+    False: "the rows that it was fitted to",
+    None: "rows that it may have been fitted to",
+}
 
 
 @dataclass(frozen=True)
 class Score:
-    """The RMSE of the model and of its rival on some rows, and the target's spread there."""
+    """The RMSE of the model and of its rival on some rows, and the target's spread there.
+
+    `unseen` is None where it is not known whether the fit used these rows.
+    """
 
     label: str
     n_rows: int
-    unseen: bool
+    unseen: bool | None
     error: float
     spread: float
     rival: float | None = None
@@ -57,13 +65,15 @@ def headline(model: Model) -> str:
 
 def summary(findings: Findings) -> str:
     score = findings.scores[-1]
-    rows = "rows that it had not seen" if score.unseen else "rows that it may have been fitted to"
+    rows = _ROWS[score.unseen]
     if not math.isfinite(score.error):
         return f"On {rows}, the model fails to give some a finite prediction."
     text = f"On {rows}, the model is typically off by {amount(score.error)}."
     if score.rival is not None and not math.isnan(score.rival):
         text += f" That is {_comparison(score, score.rival)} {findings.rival}"
         text += f", which is off by {amount(score.rival)}." if score.rival < math.inf else "."
+    elif score.spread:
+        text += f" Guessing the average would be off by {amount(score.spread)}."
     return text
 
 
@@ -95,7 +105,7 @@ def score_table(findings: Findings) -> Table:
     columns = {"Rows": [s.label for s in scores], "This model": [amount(s.error) for s in scores]}
     if rivals := [amount(s.rival) for s in scores if s.rival is not None]:
         columns[findings.rival.partition(" ")[2].capitalize()] = rivals
-    columns["Their average"] = [amount(s.spread) for s in scores]
+    columns["Guessing the average"] = [amount(s.spread) for s in scores]
     rows = list(zip(*columns.values(), strict=True))
     marked = len(rows) - 1 if len(rows) > 1 else None
     return Table(list(columns), rows, "<" + ">" * (len(columns) - 1), marked)
@@ -104,9 +114,11 @@ def score_table(findings: Findings) -> Table:
 def cautions(model: Model, findings: Findings) -> Iterator[str]:
     yield from score_cautions(findings)
     tiny = [str(n) for n, piece in enumerate(model.pieces, 1) if 0 < piece.weight < _FEW_ROWS]
-    if tiny:
-        subject = f"Pieces {listed(tiny)} each rest" if tiny[1:] else f"Piece {tiny[0]} rests"
-        yield f"{subject} on fewer than {_FEW_ROWS} rows, and may not hold for new ones."
+    doubt = f"on fewer than {_FEW_ROWS} rows, and may not hold for new ones"
+    if len(tiny) > 1:
+        yield f"{len(tiny):,} pieces each rest {doubt}: numbers {listed(tiny)}."
+    elif tiny:
+        yield f"Piece {tiny[0]} rests {doubt}."
     yield from findings.notes
 
 
@@ -125,9 +137,9 @@ def score_cautions(findings: Findings) -> Iterator[str]:
 def column_facts(schema: Schema) -> list[tuple[str, str]]:
     logged = " (its logarithm was fitted)" if schema.target.log else ""
     facts = [("Target", schema.target.name + logged)]
-    for kind, plural in _PLURALS.items():
-        if names := [spelling.name(c.name) for c in schema.inputs if c.kind == kind]:
-            facts.append((f"Input {plural.lower()}", listed(names, 2 * _MOST_LISTED)))
+    for kind, label in _INPUTS.items():
+        if names := [str(c.name) for c in schema.inputs if c.kind == kind]:
+            facts.append((label, listed(names, 2 * _MOST_LISTED)))
     return facts
 
 

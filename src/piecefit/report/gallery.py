@@ -59,7 +59,8 @@ def _plots(subject: Any, X: Any, y: Any, rows: str, leading: list[str]) -> Itera
         yield _Plot(
             "columns",
             f"Along {name}",
-            f"The line is the prediction as this column alone changes. The points are {rows}.",
+            f"The line is the prediction as this column alone changes. The points are {rows}, "
+            "in which other columns change too, so they need not follow it.",
             partial(plots.plot_response, model, X, name, y),
         )
     n_pieces = len(model.pieces)
@@ -91,5 +92,5 @@ def _plots(subject: Any, X: Any, y: Any, rows: str, leading: list[str]) -> Itera
             "The tree",
             "Follow a row's answers from the top to find its piece.",
             partial(plots.plot_tree, model),
-            (8.5, 0.6 + 0.36 * (2 * min(n_pieces, _MOST_LEAVES) - 1)),
+            (8.5, 0.6 + 0.3 * (2 * min(n_pieces, _MOST_LEAVES) - 1)),
         )

@@ -14,6 +14,8 @@ from piecefit.model.pieces import Piece
 if TYPE_CHECKING:
     from piecefit.model.model import Model
 
+_MOST_IN_VIEW = 6
+
 
 @dataclass(frozen=True)
 class Line:
@@ -35,11 +37,15 @@ class Block:
 
 @dataclass(frozen=True)
 class Listing:
+    """`pieces` are in view, and `folded` are the others, under the title `fold`."""
+
     headline: str
     reading: str
     outline: list[str]
     before: list[Block]
     pieces: list[Block]
+    folded: list[Block]
+    fold: str
     after: list[Block]
     notes: list[str]
 
@@ -69,10 +75,23 @@ def listing(model: Model) -> Listing:
         text._reading(model),
         list(text._outline(tree, model, sys.maxsize)) if tree else [],
         [Block("In the conditions", named)] if named else [],
-        blocks,
+        *_folded(blocks, in_order=model.combiner == "first" and not model.tree),
         [Block("In every piece", [everywhere])] if shared else [],
         [" ".join(words) for words in notes(model, False)],
     )
+
+
+def _folded(blocks: list[Block], *, in_order: bool) -> tuple[list[Block], list[Block], str]:
+    """Keep the largest pieces in view, or the first if they must be read in order."""
+    if len(blocks) <= _MOST_IN_VIEW + 2:
+        return blocks, [], ""
+    if in_order or not any(block.share for block in blocks):
+        title = f"Pieces {_MOST_IN_VIEW + 1} to {len(blocks):,}"
+        return blocks[:_MOST_IN_VIEW], blocks[_MOST_IN_VIEW:], title
+    ranked = sorted(range(len(blocks)), key=lambda n: -(blocks[n].share or 0))
+    large, small = sorted(ranked[:_MOST_IN_VIEW]), sorted(ranked[_MOST_IN_VIEW:])
+    title = f"The other {len(small):,} pieces, which have fewer rows"
+    return [blocks[n] for n in large], [blocks[n] for n in small], title
 
 
 def _lines(piece: Piece, conditions: list[list[str]], model: Model) -> list[Line]:

@@ -57,9 +57,9 @@ def write_report(
 def model_page(subject: Any, X: Any, y: Any, findings: Findings) -> str:
     """`subject` is a model or its estimator. The plots and the columns' shares are of X and y."""
     model: Model = getattr(subject, "model_", subject)
-    shares = importance(model, X) if len(y) > 1 else {}
+    shares: Any = importance(model, X) if len(y) > 1 else {}
     used = [(str(name), share) for name, share in shares.items() if share > 0]
-    unused = [spelling.name(c.name) for c in model.schema.inputs if c.name not in model.inputs]
+    unused = [str(c.name) for c in model.schema.inputs if c.name not in model.inputs]
     size = (
         spelling.count(len(model.pieces), "piece"),
         spelling.count(model.n_parameters, "parameter"),
@@ -103,7 +103,8 @@ def _findings(subject: Any, model: Model, X: Any, y: Any, unseen: bool, baseline
     if baseline is not None:
         rival = error(_column(baseline.predict(X), "The baseline's prediction", len(actual)))
     n_rows, spread = int(known.sum()), error(np.full(len(actual), actual[known].mean()))
-    score = Score("unseen" if unseen else "given", n_rows, unseen, error(predicted), spread, rival)
+    label = "unseen" if unseen else "given"
+    score = Score(label, n_rows, bool(unseen) or None, error(predicted), spread, rival)
     rows = spelling.count(n_rows, "row")
     origin = (
         "not used for the fit" if unseen else "not known to be unseen, so the error may flatter"

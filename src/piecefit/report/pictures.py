@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from matplotlib import style
-from matplotlib.collections import PathCollection, QuadMesh
+from matplotlib.collections import Collection, PolyCollection, QuadMesh
 from matplotlib.figure import Figure
 
 # Text stays text, so that the reader's fonts draw any script. The salt makes pages repeatable.
@@ -37,10 +37,14 @@ def picture(figure: Figure, title: str, caption: str) -> Picture:
     """An SVG in an <img> can neither run a script nor disturb the page's styles."""
     for axes in figure.axes:
         for own in axes.collections:
-            if isinstance(own, QuadMesh | PathCollection):
-                n_points = len(own.get_offsets())  # type: ignore[arg-type]
-                own.set_rasterized(isinstance(own, QuadMesh) or n_points > _MOST_DRAWN_POINTS)
+            own.set_rasterized(_is_heavy(own))
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", dpi=150, metadata=_NO_METADATA)
     source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
     return Picture(title, caption, source, figure.get_figwidth())
+
+
+def _is_heavy(drawn: Collection) -> bool:
+    """Maps, bands and clouds of points take far less room as pixels."""
+    n_points = len(drawn.get_offsets())  # type: ignore[arg-type]
+    return isinstance(drawn, QuadMesh | PolyCollection) or n_points > _MOST_DRAWN_POINTS
