@@ -13,6 +13,7 @@ from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
 from piecefit.model.schema import Column, Schema, Target
 from piecefit.report import curve_page, findings
+from piecefit.report.curves import CurveView, panel_figure
 from piecefit.report.findings import Findings, Score
 from tests.model.examples import MODELS, below, constant, example_rows, term
 from tests.report.browser import AWKWARD, check_stands_alone, measured, needs_chromium, read
@@ -103,6 +104,18 @@ def test_groups_beyond_the_panels_are_still_listed(report, monkeypatch):
     assert len(page.links) == 2
     assert "the first 2 groups" in page.text
     assert [row[0] for row in page.rows[1:4]] == list("pqr")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("step", "scale"), [("h", -1e-5), ("D", -1e4), ("YS", 1e7)])
+def test_a_panel_cuts_off_no_sign_or_date(step, scale):
+    days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=40, freq=step)})
+    curve = CurveRegressor(n_breaks=1).fit(days, scale * KINK)
+    figure = panel_figure(CurveView(**curve._view(0.95)))
+    figure.draw_without_rendering()
+    drawn = figure.get_tightbbox()
+    assert (drawn.min >= 0).all()
+    assert (drawn.max <= figure.get_size_inches()).all()
 
 
 def test_errors_are_measured_on_the_rows_given(report):

@@ -111,7 +111,7 @@ def _of_groups(curve: Any, findings: Findings, level: float, percent: str) -> di
         "cautions": [*_doubts(list(groups.values())), *findings.notes],
         "caption": f"{y} against {x} for {which}, on its own scale. {_KEY.format(percent)}",
         "panels": [_panel(name, member, level) for name, member in shown],
-        "overview": Table(heads, rows, "<<><"),
+        "overview": Table(heads, rows, "<<<<"),
         "details": details,
         "failures": Table(["Group", "Why"], list(failures.items()), "<<") if failures else None,
     }

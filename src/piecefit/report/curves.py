@@ -91,8 +91,8 @@ def groups_figure(views: Mapping[str, CurveView]) -> Figure:
 
 def panel_figure(view: CurveView) -> Figure:
     """One group's panel alone and unlabelled, for a page that arranges panels to fit its width."""
-    figure = Figure(figsize=(2.0, 1.5))
-    panel = figure.add_axes((0.24, 0.19, 0.7, 0.72))
+    figure = Figure(figsize=(2.0, 1.5), layout="constrained")
+    panel = figure.subplots()
     _draw_panel(panel, view, point_size=6)
     if view.x.dtype.kind == "M":
         _mark_dates(panel, 1, 4)

@@ -92,5 +92,5 @@ def _plots(subject: Any, X: Any, y: Any, rows: str, leading: list[str]) -> Itera
             "The tree",
             "Follow a row's answers from the top to find its piece.",
             partial(plots.plot_tree, model),
-            (8.5, 0.6 + 0.3 * (2 * min(n_pieces, _MOST_LEAVES) - 1)),
+            (8.5, 0.6 + 0.36 * (2 * min(n_pieces, _MOST_LEAVES) - 1)),
         )
