@@ -127,5 +127,5 @@ def test_curved_pieces_keep_their_room(options, low, high, continuous):
     ids=str,
 )
 def test_contradictions_are_refused(options):
-    with pytest.raises(OptionError, match=r"meets all constraints|no room"):
+    with pytest.raises(OptionError, match=r"meets all constraints|no room|two targets"):
         fitted(*bumpy(), n_breaks=1, **options)

@@ -35,6 +35,7 @@ def test_the_choice_and_the_checks_are_printed():
         "optimum. Test of no break: p < 1e-12."
     )
     assert "weighted squared error" in CurveRegressor(1).fit(X, PEAK, sigma=1 + X).summary()
+    assert "weighted" not in CurveRegressor(1).fit(np.tile(X, 2), np.tile(PEAK, 2)).summary()
 
 
 def test_a_break_in_dates_is_a_date_with_an_error_in_days():

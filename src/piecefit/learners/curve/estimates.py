@@ -17,6 +17,7 @@ from piecefit.model import phrases, spelling
 from piecefit.model.rows import Rows
 
 COLUMNS = ["part", "name", "estimate", "std_error", "low", "high", "note"]
+OF_A_JUMP = "a jump has no standard error"
 
 
 class _Quantity(NamedTuple):
@@ -32,7 +33,8 @@ class _Quantity(NamedTuple):
 @numerical
 def parameter_table(curve: Curve, level: float) -> pd.DataFrame:
     quantities = list(_quantities(curve))
-    matrix = np.array([quantity.row for quantity in quantities]).reshape(len(quantities), -1)
+    size = len(curve.chosen.fit.values)
+    matrix = np.reshape([quantity.row for quantity in quantities], (-1, size + 1))
     errors, reach = curve.covariance.errors(matrix), _quantile(curve, level)
     reach *= np.sqrt(curve.chosen.inflation)
     rows, j = [], 0
@@ -46,7 +48,7 @@ def parameter_table(curve: Curve, level: float) -> pd.DataFrame:
             if quantity.is_fixed:
                 low = high = np.nan
             elif not np.isnan(low):
-                fault = _break_fault(curve, j, low, high)
+                fault = _break_fault(curve, j, low, high) or OF_A_JUMP * curve.plan.is_jump(j)
             j += 1
         note = "; ".join(filter(None, (quantity.note, fault)))
         rows.append((quantity.part, quantity.name, value, error, low, high, note))
@@ -99,7 +101,9 @@ def _quantities(curve: Curve) -> Iterator[_Quantity]:
         if (form.degree, plan.forms[j + 1].degree) != (0, 0) and np.isfinite(kinks[j]).all():
             yield _Quantity(part, "change of slope", kinks[j])
     for position, feature in enumerate(curve.roles.covariates, start=layout.covariates.start):
-        yield own("covariate", phrases.product_text(feature, curve.roles.schema), position)
+        is_rebased = feature[0].column in curve.roles.rebased
+        note = "the usual baseline is absent, so the next level stands in" * is_rebased
+        yield own("covariate", phrases.product_text(feature, curve.roles.schema), position, note)
 
 
 @numerical

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from piecefit.errors import DataError
+from piecefit.errors import DataError, OptionError
 from piecefit.fitting import options
 from piecefit.fitting.estimator import Estimator
 from piecefit.fitting.training import TrainingSet, measurement_errors
@@ -26,6 +26,7 @@ from piecefit.learners.curve.settings import Settings
 from piecefit.learners.curve.view import view_of
 from piecefit.model.frames import Frame, as_table
 from piecefit.model.model import Model
+from piecefit.model.names import match_names
 from piecefit.model.rows import Rows
 
 
@@ -146,10 +147,12 @@ class CurveRegressor(Estimator):
 
         Only the ratios of the errors matter, since the noise is estimated from the residuals.
         """
-        by = [] if self.by is None else [options.column("by", self.by)]
+        X, by = as_table(X), [] if self.by is None else [options.column("by", self.by)]
+        if by and isinstance(by[0], str):
+            by += match_names([by[0]], Frame(X).names).values()
         # Groups take logarithms one by one, so that a bad value fails only its own.
-        reading = {"log_target": bool(self.log_target) and not by, "categorical": by}
-        return self._fit(as_table(X), y, sample_weight, sigma=sigma, **reading)
+        log = options.flag("log_target", self.log_target) and not by
+        return self._fit(X, y, sample_weight, sigma=sigma, categorical=by, log_target=log)
 
     def _learner(self) -> Callable[[TrainingSet], Model]:
         return partial(self._learn, Settings.of(self.get_params()))
@@ -157,8 +160,6 @@ class CurveRegressor(Estimator):
     def _learn(self, settings: Settings, training: TrainingSet) -> Model:
         roles = Roles.of(training, settings)
         candidates = plans(settings, roles)
-        for stale in {"groups_", "failures_", "_own"} & set(vars(self)):
-            delattr(self, stale)
         if roles.by is None:
             own, points, raw_x = prepared(roles, training)
             self._own = Curve(own, candidates, points, raw_x, settings.huber)
@@ -170,6 +171,8 @@ class CurveRegressor(Estimator):
                 grouped_model(roles, curves),
                 summary.group_warnings(curves, self.failures_),
             )
+        for stale in ("groups_", "failures_") if roles.by is None else ("_own",):
+            self.__dict__.pop(stale, None)
         for note in (*summary.rows_left_out(roles, training), *notes):
             warnings.warn(note, stacklevel=4)
         return model
@@ -232,6 +235,8 @@ class CurveRegressor(Estimator):
         if not frame.n_rows:
             raise DataError("X has no rows.")
         rows = Rows.of(schema, frame.n_rows, frame.encode(schema, curve.roles.needed))
+        if sigma is not None and not curve.roles.has_sigma:
+            raise OptionError("sigma has no scale here, as the curve was fitted without `sigma`.")
         errors = None if sigma is None else measurement_errors(sigma, np.ones(len(rows), bool))
         return estimates.band_table(curve, rows, options.level(level), errors)
 

@@ -13,6 +13,7 @@ from piecefit.fitting.tidy import plain_value
 from piecefit.formula.nodes import Binary, Name, Node, Number, substituted
 from piecefit.formula.rendering import render
 from piecefit.learners.curve.candidate import Candidate
+from piecefit.learners.curve.constraints import ENDS
 from piecefit.learners.curve.forms import ORIGIN, Form, X
 from piecefit.learners.curve.kernels import pushed
 from piecefit.learners.curve.roles import Roles
@@ -20,10 +21,32 @@ from piecefit.model.conditions import Threshold
 from piecefit.model.functions import Formula, Function, Parameter, Sum, Term, Value
 from piecefit.model.model import Model
 from piecefit.model.pieces import DOMINANT, Piece
+from piecefit.model.schema import Schema
 from piecefit.model.tree import Split
 
 
 def tidied(candidate: Candidate, roles: Roles) -> Candidate:
+    return _without_rounding_errors(_at_plain_places(candidate, roles))
+
+
+def _without_rounding_errors(candidate: Candidate) -> Candidate:
+    """Zero a term that adds only rounding error, as a constant target's slope does."""
+    descent, values = candidate.descent, candidate.fit.values
+    layout, points = descent.layout, descent.points
+    sizes = np.full(layout.size, np.inf)
+    sizes[layout.covariates] = np.abs(points.covariates).max(axis=0)
+    for j, own in enumerate(layout.pieces):
+        if descent.plan.forms[j].degree is not None:  # Its terms are largest at its ends.
+            ends = descent.equations.along(j, ENDS, 0, values, layout.linear)
+            sizes[own] = np.abs(ends[:, own]).max(axis=0)
+    may_vanish = layout.linear & (layout.low <= 0) & (layout.high >= 0) & (sizes > 0)
+    is_noise = may_vanish & (np.abs(values) * sizes < 1e-12 * points.spread)
+    if not is_noise.any():
+        return candidate
+    return replace(candidate, fit=candidate.fit._replace(values=np.where(is_noise, 0.0, values)))
+
+
+def _at_plain_places(candidate: Candidate, roles: Roles) -> Candidate:
     """Put a join that is all but on a point onto it, a jump mid-gap, and shorten the origins."""
     descent, values = candidate.descent, candidate.fit.values.copy()
     layout, x, span = descent.layout, descent.room.x, descent.points.span
@@ -80,7 +103,7 @@ def curve_model(candidate: Candidate, roles: Roles, breaks: Floats) -> Model:
     """`breaks` are in the user's units."""
     layout, values = candidate.descent.layout, candidate.fit.values
     effects = values[layout.covariates].tolist()
-    shared = tuple(Term(*pair) for pair in zip(effects, roles.covariates, strict=True))
+    shared = tuple(Term(v, own) for v, own in zip(effects, roles.covariates, strict=True) if v)
     functions = [
         _function(form, values[own].tolist(), origin, shared, roles)
         for form, own, origin in zip(
@@ -110,11 +133,17 @@ def _function(
     if form.degree is not None:
         powers = (Term(v, (Value(name, origin),) * n) for n, v in enumerate(values) if v or not n)
         return Sum((*powers, *shared))
-    # A family's parameter gives way to a column of the same name.
-    names = [own + "_" * (own == name) for own in form.names]
+    names = [_unlike_columns(own, roles.schema) for own in form.names]
     renamed: dict[str, Node] = {old: Name(new) for old, new in zip(form.names, names, strict=True)}
     text = render(substituted(_from_origin(form.tree, origin), renamed | {X: Name(name)}))
     return Formula(text, tuple(map(Parameter, names, values)), shared)
+
+
+def _unlike_columns(name: str, schema: Schema) -> str:
+    """A family's parameter gives way to a column of the same name."""
+    while name in schema:
+        name += "_"
+    return name
 
 
 def _from_origin(node: Node, origin: float) -> Node:

@@ -15,6 +15,7 @@ from piecefit.errors import DataError, PiecefitError
 from piecefit.fitting import weighted
 from piecefit.fitting.threads import n_threads
 from piecefit.fitting.training import TrainingSet
+from piecefit.learners.curve.covariates import natural_levels
 from piecefit.learners.curve.fitted import Curve
 from piecefit.learners.curve.plan import Plan
 from piecefit.learners.curve.points import Points
@@ -45,9 +46,10 @@ def prepared(roles: Roles, training: TrainingSet) -> tuple[Roles, Points, Floats
 def fit_groups(
     roles: Roles, plans: list[Plan], training: TrainingSet, huber: bool
 ) -> tuple[dict[str, Curve], dict[str, str]]:
-    """Return the curves and the failures' messages, each by group in order of its name."""
+    """Return the curves and the failures' messages, each by group in natural order."""
     assert roles.by is not None
-    levels = roles.schema[roles.by].levels
+    if not (levels := roles.schema[roles.by].levels):
+        raise DataError(f"No row has a value of {roles.by!r}.")
     jobs, results = list(_jobs(roles, training)), []
     seconds: list[float] = []
     # The first fit also loads the kernels, so the second tells how long the rest will take.
@@ -60,11 +62,12 @@ def fit_groups(
         for result in work(delayed(_fitted)(job, plans, huber) for job in jobs):
             results.append(result)
             logger.info("Fitted %d of %d groups", len(results), len(levels))
-    outcomes = dict(zip(levels, results, strict=True))
+    column = roles.schema[roles.by]
+    outcomes = {level: results[column.codes[level]] for level in natural_levels(column)}
     curves = {level: own for level, own in outcomes.items() if isinstance(own, Curve)}
     failures = {level: own for level, own in outcomes.items() if not isinstance(own, Curve)}
     if not curves:
-        level, error = next(iter(failures.items()), ("", DataError("Every row lacks a group.")))
+        level, error = next(iter(failures.items()))
         raise type(error)(f"No group could be fitted. In {level!r}: {error}")
     return curves, {level: str(error) for level, error in failures.items()}
 
@@ -108,5 +111,7 @@ def grouped_model(roles: Roles, curves: Mapping[str, Curve]) -> Model:
     )
     mean = Sum((Term(weighted.mean(y, counts)),))
     if any(curve.model.is_smooth for curve in curves.values()):
+        # A group without a break has one piece, which has its rows to itself.
+        pieces = [replace(p, dominated=p.weight) if len(p.region) == 1 else p for p in pieces]
         return Model(schema, (*pieces, Piece((Missing(by),), mean)), "sum")
     return Model(schema, (*pieces, Piece((), mean)))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import TypeVar
 
 from piecefit.errors import OptionError, suggest
@@ -11,6 +11,7 @@ from piecefit.learners.curve.forms import Form
 from piecefit.learners.curve.plan import Plan
 from piecefit.learners.curve.roles import Roles
 from piecefit.learners.curve.settings import SHAPES, Settings
+from piecefit.model.cells import to_number
 
 T = TypeVar("T")
 
@@ -88,12 +89,14 @@ def _plan(
     ]
     places = tuple(_places(low, high, roles) for low, high in _each(settings.places, k))
     if any(low > high for low, high in places) or any(
-        before[0] >= after[1] for before, after in pairwise(places)
+        before[0] >= after[1] for before, after in combinations(places, 2)
     ):
         raise OptionError("breaks_at must list its places from left to right.")
     through = sorted(
-        (roles.on_axis("through", x), _on_scale(y, settings)) for x, y in settings.through
+        {(roles.on_axis("through", x), _on_scale(y, settings)) for x, y in settings.through}
     )
+    if any(before[0] == after[0] for before, after in pairwise(through)):
+        raise OptionError("through has two targets for one x.")
     return Plan(
         label=label,
         forms=forms,
@@ -111,8 +114,9 @@ def _plan(
 
 
 def _places(low: object, high: object, roles: Roles) -> tuple[float, float]:
+    starts_at_zero = roles.axis.part and low != high and to_number(low) == 0
     return (
-        -math.inf if low is None else roles.on_axis("breaks_at", low),
+        -math.inf if low is None or starts_at_zero else roles.on_axis("breaks_at", low),
         math.inf if high is None else roles.on_axis("breaks_at", high),
     )
 

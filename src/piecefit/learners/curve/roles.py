@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,31 +11,38 @@ from numpy.typing import NDArray
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import DataError, FormulaError, OptionError
 from piecefit.fitting import options, weighted
-from piecefit.fitting.basis import Design, Feature, feature_matrix, linear_features
+from piecefit.fitting.basis import Feature, feature_matrix
 from piecefit.fitting.formula_checks import checked_formula
 from piecefit.fitting.tidy import plain_value
 from piecefit.fitting.training import TrainingSet
 from piecefit.formula.nodes import Name, names_in, substituted
 from piecefit.formula.parsing import parse
-from piecefit.formula.rendering import render
+from piecefit.formula.rendering import quote_name, render
+from piecefit.learners.curve.covariates import covariates, lacks_baseline
 from piecefit.learners.curve.forms import FAMILIES, Form, X, is_family
 from piecefit.learners.curve.points import Inputs, Points
 from piecefit.learners.curve.settings import SHAPES, Settings
 from piecefit.model.cells import to_days, to_number
+from piecefit.model.names import match_names
 from piecefit.model.rows import Rows
-from piecefit.model.schema import Column, Schema
+from piecefit.model.schema import Column, Schema, Target
 
 
 @dataclass(frozen=True)
 class Roles:
-    """`x` is the user's column, and `axis` the one that is fitted: `x` itself, or its logarithm."""
+    """`x` is the user's column, and `axis` the one that is fitted: `x` itself, or its logarithm.
+
+    `rebased` are the categories whose first level these rows lack.
+    """
 
     schema: Schema
     x: Column
     axis: Column
     by: str | None
     forms: tuple[Form, ...]
+    has_sigma: bool
     covariates: tuple[Feature, ...] = ()
+    rebased: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, training: TrainingSet, settings: Settings) -> Roles:
@@ -47,12 +53,10 @@ class Roles:
         axis = _logarithm(x, training) if settings.log_x else x
         if settings.log_x:
             schema = replace(schema, columns=(*schema.columns, axis))
-        if settings.log_target and not schema.target.log:  # Groups take logarithms one by one.
-            usable = training.y > 0
-            logs = np.log(training.y[usable]), training.weights[usable]
-            spread = weighted.spread(*logs) if usable.any() else 0.0
-            schema = replace(schema, target=replace(schema.target, log=True, spread=spread))
-        return cls(schema, x, axis, by, forms)
+        if not axis.name and any(form.degree is None for form in forms):
+            raise DataError("A curved piece is a formula in x, so x's column needs a name.")
+        schema = replace(schema, target=_target(training, settings.log_target, x.name, by))
+        return cls(schema, x, axis, by, forms, training.sigma is not None)
 
     @property
     def in_formulas(self) -> tuple[str, ...]:
@@ -73,14 +77,11 @@ class Roles:
         return plain_value(self.axis, low - (high - low) / 10, low, low)
 
     def with_covariates(self, training: TrainingSet) -> Roles:
-        """Every other input is one, less any term that the terms before it add up to."""
+        """Every other input is one."""
         taken = (self.x.name, self.by, *self.in_formulas)
         names = [column.name for column in self.schema.inputs if column.name not in taken]
-        by_column = [linear_features(training, [name]) for name in names]
-        # Backwards within a column, so that its first level is the baseline.
-        ranked = [feature for own in by_column for feature in own[::-1]]
-        kept = set(_independent(Design.of(training, ranked), training.rows)) if ranked else set()
-        return replace(self, covariates=tuple(f for own in by_column for f in own if f in kept))
+        rebased = tuple(name for name in names if lacks_baseline(training, name))
+        return replace(self, covariates=covariates(training, names), rebased=rebased)
 
     def on_axis(self, option: str, place: Any) -> float:
         """Return a user's number or date on the scale of the fit."""
@@ -114,11 +115,12 @@ class Roles:
             y = _logged(y, self.schema.target.name)
         if self.schema.target.log and training.sigma is not None:
             sigma = sigma / np.exp(y)
-        weights = counts / sigma**2
-        spread = weighted.spread(y, weights) or float(abs(y[0])) or 1.0
-        scale = float(weights.sum()) * spread**2
-        if not 1e-290 < scale < 1e290:
-            raise DataError("The target or its weights are too large or small to square.")
+        with np.errstate(all="ignore"):
+            weights = counts / sigma**2
+            spread = weighted.spread(y, weights) or float(abs(y[0])) or 1.0
+            scale = float(weights.sum() * spread * spread)
+        if not (1e-290 < scale < 1e290 and weights.all()):
+            raise DataError("The target, its weights or errors are too large or small to square.")
         points = Points(
             **vars(inputs), y=y, weights=weights / scale, counts=counts, scale=scale, spread=spread
         )
@@ -142,6 +144,18 @@ def _x_column(schema: Schema, settings: Settings, by: str | None) -> Column:
     if settings.log_x and x.kind == "date":
         raise OptionError(f"log_x needs numbers, but {x.name!r} holds dates.")
     return x
+
+
+def _target(training: TrainingSet, log: bool, x: str, by: str | None) -> Target:
+    """Its spread sets the printed digits, so it is that of the rows which are fitted."""
+    y, used = training.y, ~training.rows.missing(x)
+    if by is not None:
+        used &= ~training.rows.missing(by)
+    if log and not training.schema.target.log:  # Groups take logarithms one by one.
+        used &= y > 0
+        y = np.log(np.where(used, y, 1.0))
+    spread = weighted.spread(y[used], training.weights[used]) if used.any() else 0.0
+    return replace(training.schema.target, log=log, spread=spread)
 
 
 def _logarithm(x: Column, training: TrainingSet) -> Column:
@@ -176,6 +190,13 @@ def _formula(text: str, schema: Schema, x: str) -> Form:
     """The input goes by its own name, and by x unless another column has that name."""
     tree = parse(text)
     is_aliased = "x" not in schema and "x" in names_in(tree)
+    has_input = is_aliased or match_names(names_in(tree), [c.name for c in schema.columns])
+    if not has_input and not isinstance(tree, Name):  # A lone name is a misspelt family.
+        names = dict.fromkeys([*["x"] * ("x" not in schema), quote_name(x)])
+        raise FormulaError(
+            f"The formula {text!r} has no variable. Call it {' or '.join(names)}; every other "
+            "name is a parameter."
+        )
     spelled = render(substituted(tree, {"x": Name(x)})) if is_aliased else text
     if is_aliased and x in names_in(tree):
         raise FormulaError(
@@ -183,15 +204,5 @@ def _formula(text: str, schema: Schema, x: str) -> Form:
             "for the input, and another name for any parameter."
         )
     tree = parse(checked_formula(spelled, schema, [*FAMILIES, *SHAPES]))
-    names = tuple(name for name in names_in(tree) if name not in schema)
-    return Form(text, substituted(tree, {x: Name(X)}), names)
-
-
-def _independent(design: Design, rows: Rows) -> Iterator[Feature]:
-    matrix = design.matrix(rows)
-    gram = matrix.T @ matrix
-    sizes = np.diag(gram).copy()
-    for i in range(len(gram)):
-        if gram[i, i] > 1e-10 * sizes[i]:
-            gram -= np.outer(gram[i], gram[i] / gram[i, i])
-            yield from design.features[i - 1 : i] if i else ()
+    parameters = tuple(name for name in names_in(tree) if name not in schema)
+    return Form(text, substituted(tree, {x: Name(X)}), parameters)

@@ -35,6 +35,7 @@ class Selection(NamedTuple):
 
 def select(plans: Sequence[Plan], points: Points, huber: bool) -> Selection:
     candidates: list[Candidate] = []
+    failed: Candidate | None = None
     for plan in plans:
         if candidates and not plan.label and _is_enough(candidates, plan):
             break
@@ -43,10 +44,10 @@ def select(plans: Sequence[Plan], points: Points, huber: bool) -> Selection:
             candidate = Candidate.of(Descent.of(plan, points, room), huber)
             if candidate.fit.error < np.inf and not candidate.fit.breach:
                 candidates.append(candidate)
-            elif plan is plans[-1] and not candidates:
-                raise _failure(plan, candidate)
-        elif not candidates and (plan is plans[-1] or not plan.label):
-            raise _no_room(plans[0], points)
+            else:
+                failed = candidate
+    if not candidates:
+        raise _failure(failed) if failed else _no_room(plans[0], points)
     plain = Selection(candidates, _criteria(candidates))
     if len(candidates) == 1:
         return plain
@@ -56,7 +57,8 @@ def select(plans: Sequence[Plan], points: Points, huber: bool) -> Selection:
 
 def _is_enough(candidates: list[Candidate], plan: Plan) -> bool:
     last = candidates[-1]
-    is_quick = plan.is_lines and not (last.huber or last.descent.points.covariates.size)
+    is_plain = not (plan.is_constrained or last.huber or last.descent.points.covariates.size)
+    is_quick = plan.is_lines and is_plain
     n_worse = len(candidates) - 1 - Selection(candidates, _criteria(candidates)).best
     is_exact = last.error <= last.descent.points.least_error
     return is_exact or last.freedom <= 3 or n_worse >= (_QUICK_PATIENCE if is_quick else _PATIENCE)
@@ -90,23 +92,28 @@ def _capped_errors(candidates: list[Candidate]) -> list[float]:
 def _no_room(plan: Plan, points: Points) -> Exception:
     size, needed = len(points.distinct), sum(plan.least_points) - sum(plan.joined)
     if size < needed:
-        return DataError(
-            f"{len(plan.forms)} pieces need {needed} distinct values of x, but there are {size} "
-            f"(n_samples={len(points.x)}). Use fewer breaks, or fewer points in each piece."
+        fewer = ", or a lower `min_points`" * (max(plan.least_points) > 2)
+        return OptionError(
+            f"{len(plan.forms)} pieces need {needed} distinct values of x, but the data have "
+            f"{size}. Ask for fewer breaks with `n_breaks` or `pieces`{fewer}."
         )
+    counts = " or ".join(map(str, sorted(set(plan.least_points))))
+    wide = " and a width of `min_width`" * bool(plan.least_width)
+    placed = ", with each break within `breaks_at`" * bool(np.isfinite(plan.places).any())
     return OptionError(
-        "The breaks have no room: each piece needs `min_points` distinct values of x "
-        f"({', '.join(map(str, plan.least_points))}) and `min_width`, within `breaks_at`."
+        f"The breaks have no room: each piece needs {counts} distinct values of x (`min_points`)"
+        f"{wide}{placed}."
     )
 
 
-def _failure(plan: Plan, candidate: Candidate) -> Exception:
+def _failure(candidate: Candidate) -> Exception:
     if candidate.fit.error < np.inf:
         return OptionError(
             "No curve was found that meets all constraints: the joins, given points, signs, shape "
             "and fixed or bounded parameters. Relax one of them."
         )
-    names = " or ".join(map(repr, dict.fromkeys(f.label for f in plan.forms if f.degree is None)))
+    forms = candidate.descent.plan.forms
+    names = " or ".join(map(repr, dict.fromkeys(f.label for f in forms if f.degree is None)))
     return DataError(
         f"The piece {names} is undefined or infinite at some x, for all the values tried. Look for "
         "a division by zero, or a logarithm, root or power of a value that is not positive."

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, TypeAlias
 
+import pandas as pd
+
 from piecefit.errors import FormulaError, OptionError
 from piecefit.fitting import options
 from piecefit.fitting.options import ColumnName
@@ -63,9 +65,10 @@ class Settings:
         pieces = tuple(map(_piece, _listed(given["pieces"], "pieces")))
         words = () if given["shape"] is None else _listed(given["shape"], "shape")
         words = tuple(options.choice("shape", word, [*_TRENDS, *_BENDS]) for word in words)
-        slopes = _listed(given["slopes"], "slopes")
+        slopes = ("any" if v is None else v for v in _listed(given["slopes"], "slopes"))
+        min_width = 0 if given["min_width"] is None else given["min_width"]
         settings = cls(
-            n_breaks=_n_breaks(given),
+            n_breaks=_n_breaks(given, pieces),
             max_breaks=options.whole("max_breaks", given["max_breaks"], 0),
             pieces=pieces,
             shapes=_shapes(pieces, given),
@@ -73,9 +76,9 @@ class Settings:
                 options.flag("continuous", v) for v in _listed(given["continuous"], "continuous")
             ),
             min_points=options.limit("min_points", given["min_points"], 1),
-            min_width=options.number("min_width", given["min_width"] or 0, 0, math.inf),
-            places=tuple(map(_range, _listed(given["breaks_at"], "breaks_at"))),
-            signs=tuple(_SIGNS[options.choice("slopes", v or "any", list(_SIGNS))] for v in slopes),
+            min_width=options.number("min_width", min_width, 0, math.inf),
+            places=tuple(map(_range, _items(given["breaks_at"]))),
+            signs=tuple(_SIGNS[options.choice("slopes", v, list(_SIGNS))] for v in slopes),
             trend=_direction(words, _TRENDS),
             bend=_direction(words, _BENDS),
             through=_through(given["through"]),
@@ -116,8 +119,12 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
 
 
+def _items(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if _is_list(value) else (value,)
+
+
 def _listed(value: Any, name: str) -> tuple[Any, ...]:
-    if not (items := tuple(value) if _is_list(value) else (value,)):
+    if not (items := _items(value)):
         raise OptionError(f"{name} cannot be an empty list.")
     return items
 
@@ -139,26 +146,25 @@ def _piece(text: Any) -> str:
     return text
 
 
-def _n_breaks(given: Mapping[str, Any]) -> int | None:
+def _n_breaks(given: Mapping[str, Any], pieces: tuple[str, ...]) -> int | None:
     """Any option that lists pieces or breaks says how many there are."""
     counts: dict[str, int] = {}
-    if given["n_breaks"] is not None and given["n_breaks"] != "auto":
+    if given["n_breaks"] is not None and str(given["n_breaks"]) != "auto":
         counts["n_breaks"] = options.whole("n_breaks", given["n_breaks"], 0, other="None")
-    for name, spare in (("pieces", 1), ("slopes", 1), ("continuous", 0), ("width", 0)):
-        size = len(_listed(given[name], name))
-        if _is_list(given[name]) and (size > 1 or not counts):
-            counts[name] = size - spare
+    spares = {"pieces": 1, "slopes": 1, "continuous": 0, "width": 0}
+    if len(pieces) == 1 and pieces[0] in (*SHAPES, ALL_SHAPES):
+        del spares["pieces"]
+        if pieces[0] in SHAPES:
+            counts["pieces"] = len(SHAPES[pieces[0]][0]) - 1
+    sizes = {name: len(_listed(given[name], name)) for name in spares if _is_list(given[name])}
+    counts |= {name: size - spares[name] for name, size in sizes.items() if size > 1}
     if given["breaks_at"] is not None:
-        counts["breaks_at"] = len(_listed(given["breaks_at"], "breaks_at"))
-    pieces = _listed(given["pieces"], "pieces")
-    if len(pieces) == 1 and (name := str(pieces[0]).strip().lower()) in (*SHAPES, ALL_SHAPES):
-        counts.pop("pieces", None)
-        if name in SHAPES:
-            counts["pieces"] = len(SHAPES[name][0]) - 1
+        counts["breaks_at"] = len(_items(given["breaks_at"]))
     if len(set(counts.values())) > 1:
         listed = ", but ".join(f"`{name}` means {count}" for name, count in counts.items())
         raise OptionError(f"The options disagree on the number of breaks: {listed}.")
-    return next(iter(counts.values()), None)
+    # A list of one holds for all pieces or breaks, unless nothing else gives their number.
+    return next(iter([*counts.values(), *(1 - spares[name] for name in sizes)]), None)
 
 
 def _shapes(pieces: tuple[str, ...], given: Mapping[str, Any]) -> tuple[str, ...]:
@@ -175,9 +181,18 @@ def _direction(words: tuple[str, ...], signs: Mapping[str, int]) -> int:
     return sum(sign for word, sign in signs.items() if word in words)
 
 
+def _number_or_days(value: Any) -> float | None:
+    if value is pd.NaT:
+        return None
+    return to_number(value) if (days := to_days(value)) is None else days
+
+
 def _place(name: str, value: Any) -> Place:
-    number = to_number(value) if to_days(value) is None else 0.0
-    if number is None or math.isnan(number) or isinstance(value, bool):
+    if (
+        (number := _number_or_days(value)) is None
+        or not math.isfinite(number)
+        or isinstance(value, bool)
+    ):
         raise OptionError(f"{name} needs numbers or dates such as 2024-12-31, not {value!r}.")
     return value
 
@@ -188,7 +203,10 @@ def _range(value: Any) -> tuple[Place, Place]:
         raise OptionError(
             f"breaks_at takes a place or a (low, high) for each break, not {value!r}."
         )
-    low, high = (None if end is None else _place("breaks_at", end) for end in ends)
+    low, high = (
+        None if end is None or _number_or_days(end) == far else _place("breaks_at", end)
+        for end, far in zip(ends, (-math.inf, math.inf), strict=True)
+    )
     return low, high
 
 
@@ -209,7 +227,7 @@ def _named(name: str, value: Any) -> Iterable[tuple[str, Any]]:
 
 
 def _value(name: str, key: str, value: Any) -> float:
-    number = to_number(value) if to_days(value) is None else to_days(value)
+    number = _number_or_days(value)
     if number is None or math.isnan(number) or (math.isinf(number) and name != "bounds"):
         raise OptionError(f"{name} needs a number for {key!r}, not {value!r}.")
     return number

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from piecefit.fitting.training import TrainingSet
-from piecefit.learners.curve.estimates import parameter_table, selection_table
+from piecefit.learners.curve.estimates import OF_A_JUMP, parameter_table, selection_table
 from piecefit.learners.curve.fitted import Curve
 from piecefit.learners.curve.roles import Roles
 from piecefit.model import spelling
@@ -88,7 +88,9 @@ def of_groups(curves: Mapping[str, Curve], failures: Mapping[str, str], level: f
                 continue
             key, place = (own["part"], own["name"]), curve.roles.x if _is_place(own) else None
             reach = own["high"] - own["low"] if place else np.nan
-            notes = [note for note in own["note"].split("; ") if note not in ("", "fixed")]
+            notes = [
+                note for note in own["note"].split("; ") if note not in ("", "fixed", OF_A_JUMP)
+            ]
             origin = notes.pop(0) if notes and notes[0].startswith("at ") else ""
             origins.setdefault(key, set()).add(origin)
             mark = "".join(marks.setdefault(n, _MARKS[len(marks) % len(_MARKS)]) for n in notes)
@@ -161,7 +163,8 @@ def _selection(curve: Curve) -> str:
         span = float(curve.raw_x[-1] - curve.raw_x[0])
         places = ", ".join(_text(place, span / 10, curve.roles.x) for place in own["breakpoints"])
         mark, name = "chosen" * own["chosen"], str(own.get("shape", own["n_breaks"]))
-        scores = spelling.brief(own["sse"]), f"{own['criterion']:.1f}"
+        criterion = f"{own['criterion']:.1f}" if own["criterion"] < np.inf else "too few rows"
+        scores = spelling.brief(own["sse"]), criterion
         rows.append([mark, name, str(own["n_parameters"]), *scores, places])
     return _aligned(rows, "<>>>><")
 
@@ -169,8 +172,9 @@ def _selection(curve: Curve) -> str:
 def _checks(curve: Curve) -> Iterator[str]:
     chosen, error = curve.chosen, curve.chosen.error * curve.points.scale
     of_log = " of the logarithm" if curve.roles.schema.target.log else ""
-    weights = curve.points.weights * curve.points.scale
-    kind = "squared error" if np.allclose(weights, 1) else "weighted squared error"
+    # A whole weight stands for copies of a row.
+    is_weighted = curve.roles.has_sigma or (curve.points.counts % 1).any()
+    kind = "weighted squared error" if is_weighted else "squared error"
     freedom = spelling.count(max(chosen.freedom, 0), "degree")
     yield f"The {kind}{of_log} is {error:.6g}, with {freedom} of freedom."
     yield (
