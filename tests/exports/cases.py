@@ -45,6 +45,15 @@ def spelled_levels():
     return single(Schema(columns, Target(spread=1.0)), function), rows
 
 
+def padded_levels():
+    """A column of fixed decimals pads a number. Two levels of one value stay apart."""
+    column = Column("n", "category", ("0.5", "2.50", "4", "1.1", "1.10", "007", "0.00001"))
+    terms = (term(n + 1.0, Indicator(CategorySet("n", (v,)))) for v, n in column.codes.items())
+    texts = ["0.50", "2.5", "4.00", "1.1", "1.10", "1.100", "7", "007", "1e-05", "1.0e-05", "0"]
+    schema = Schema((column,), Target(spread=1.0))
+    return single(schema, Sum(tuple(terms))), pd.DataFrame({"n": texts})
+
+
 def every_function():
     text = " + ".join(f"{name}(x/{n + 2})" for n, name in enumerate(FUNCTIONS))
     text += (
@@ -121,6 +130,7 @@ _CASES = {
     "constant": lambda: (single(LINE, constant(2.5)), pd.DataFrame({"x": [1.0, np.nan]})),
     "odd names": odd_names,
     "spelled levels": spelled_levels,
+    "padded levels": padded_levels,
     "every function": every_function,
     "calendar": calendar,
     "on thresholds": on_thresholds,

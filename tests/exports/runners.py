@@ -72,7 +72,7 @@ def quoted(name):
 def query(model, **options):
     text = piecefit.export(model, "sql", **options)
     if "table" in options:
-        return f"SELECT prediction FROM ({text}) AS q ORDER BY row_id"
+        return f"SELECT {options.get('name', 'prediction')} FROM ({text}) AS q ORDER BY row_id"
     return f"SELECT {text} FROM t ORDER BY row_id"
 
 

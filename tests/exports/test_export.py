@@ -6,6 +6,7 @@ import re
 import sqlite3
 import subprocess
 import sys
+import zipfile
 from datetime import date, datetime, timedelta, timezone
 
 import numpy as np
@@ -16,7 +17,7 @@ import piecefit
 from piecefit.errors import ModelError, OptionError
 from piecefit.exports import sql, workbook
 from piecefit.model.conditions import CategorySet
-from piecefit.model.functions import Formula, Indicator, Sum
+from piecefit.model.functions import Formula, Hinge, Indicator, Sum
 from piecefit.model.schema import Column, Schema
 from tests.exports import runners
 from tests.exports.cases import LINE, assert_matches, case, single
@@ -75,6 +76,14 @@ def test_an_undefined_formula_is_undefined_in_a_program(run, text, tmp_path):
     np.testing.assert_allclose(run(model, rows, tmp_path), model.predict(rows), rtol=1e-14)
 
 
+@pytest.mark.parametrize("run", [runners.python, runners.c, runners.onnx, runners.sqlite])
+def test_clipping_does_not_hide_the_logarithm_of_zero(run, tmp_path):
+    logged = Column("ln", bounds=(1.0, 2.0), fill=1.5, source="x", part="log")
+    model = single(Schema((Column("x"), logged)), Sum((term(2.0, Hinge("ln", 0.0)),)))
+    found = run(model, pd.DataFrame({"x": [-1.0, 0.0, 1.0, np.nan]}), tmp_path)
+    np.testing.assert_array_equal(np.array(found, float), [np.nan, np.nan, 2, 3])
+
+
 def test_sqlite_reads_the_text_of_an_imported_file(tmp_path):
     model, rows = case("log")
     texts = pd.read_csv(io.StringIO(rows.to_csv(index=False)), dtype=str, keep_default_na=False)
@@ -127,6 +136,14 @@ def test_a_workbook_starts_with_typical_values_and_shows_text_as_an_error(tmp_pa
     assert typed[2][2] == 6.0
 
 
+def test_a_workbook_offers_each_categorys_own_levels(tmp_path):
+    piecefit.export(case("spelled levels")[0], "xlsx", tmp_path / "m.xlsx")
+    with zipfile.ZipFile(tmp_path / "m.xlsx") as book:
+        sheet = book.read("xl/worksheets/sheet1.xml").decode()
+    lists = re.findall(r'errorStyle="warning".*?sqref="(\w)2:.*?<formula1>(.*?)<', sheet)
+    assert lists == [("A", "Levels!$A$2:$A$3"), ("B", "Levels!$D$2:$D$3")]
+
+
 def test_a_workbook_too_wide_is_refused(monkeypatch, tmp_path):
     monkeypatch.setattr(workbook, "_MOST_COLUMNS", 100)
     with pytest.raises(OptionError, match="columns, and a sheet has 100"):
@@ -147,6 +164,9 @@ def test_c_takes_a_name():
         ("c", {"dialect": "duckdb"}, "dialect applies only"),
         ("sql", {"dialect": "postgres"}, "Did you mean 'postgresql'"),
         ("sql", {"table": "a..b"}, "table must be"),
+        ("sql", {"name": "price"}, "name needs a `table`"),
+        ("onnx", {"name": "price"}, "only with `to='c'` or `to='sql'`"),
+        ("sql", {"name": "X", "table": "t"}, "an input of the model"),
         ("c", {"name": "1st model"}, "name must be"),
     ],
 )

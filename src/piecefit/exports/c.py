@@ -70,6 +70,7 @@ class _C(Printer):
     words: ClassVar = {"and": "&&", "or": "||", "not": "!", "True": "1", "False": "0"} | {
         "abs": "fabs",
         "max": "fmax",
+        "nan": "NAN",
         "clip": "pf_clip",
         "sign": "pf_sign",
     }

@@ -22,7 +22,13 @@ _EPOCH = 25569
 class CellFormulas(Printer):
     """The inputs come first, then the prediction, an empty column and the `steps`."""
 
-    words: ClassVar = {"True": "TRUE", "False": "FALSE", "log": "LN", "pow": "POWER"}
+    words: ClassVar = {
+        "True": "TRUE",
+        "False": "FALSE",
+        "log": "LN",
+        "pow": "POWER",
+        "nan": "NA()",
+    }
 
     def __init__(self, program: Program) -> None:
         self._inputs = program.inputs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -25,7 +26,8 @@ class Apply:
     """An operator, taken from left to right, or a function.
 
     The operators are + - * / < >= and or. The functions are those of a formula, "pow", "neg",
-    "not", "max", and "clip" of a value, a low and a high.
+    "not", "max", "clip" of a value, a low and a high, and "formula", which only marks a value
+    that may be undefined.
     """
 
     name: str
@@ -66,6 +68,20 @@ class Program:
     steps: tuple[Step, ...]
     result: Expression
     summary: str
+
+    @property
+    def output(self) -> str:
+        """A name for the result that no input has."""
+        name = "prediction"
+        while any(column.name.lower() == name for column in self.inputs):
+            name += "_"
+        return name
+
+
+def unless(test: Expression, value: Expression) -> Expression:
+    """Return the value, or NaN where the test holds."""
+    choice = value if isinstance(value, Choice) else Choice((), value)
+    return Choice(((test, math.nan), *choice.cases), choice.otherwise)
 
 
 def apply(name: str, *operands: Expression) -> Expression:

@@ -14,6 +14,7 @@ from piecefit.exports.expression import (
     Step,
     apply,
     either,
+    unless,
 )
 from piecefit.formula import nodes
 from piecefit.model import spelling
@@ -22,6 +23,7 @@ from piecefit.model.functions import Factor, Formula, Hinge, Indicator, Term
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
 from piecefit.model.regions import Condition, HalfSpace, Region, is_gradual
+from piecefit.model.schema import Column
 from piecefit.model.text import headline
 
 # Parsers nest a sum as deeply as it is long, and give up at about a thousand.
@@ -55,6 +57,10 @@ def _minus(value: Expression, number: float) -> Expression:
     return apply("-" if number > 0 else "+", value, abs(float(number))) if number else value
 
 
+def _not_positive(column: Column) -> Expression:
+    return apply(">=", 0.0, either(Read(column, "missing"), 1.0, Read(column, "value")))
+
+
 class _Lowering:
     def __init__(self, model: Model) -> None:
         self.model, self.schema = model, model.schema
@@ -72,7 +78,11 @@ class _Lowering:
         if model.bounds or self.schema.target.log:
             total = self._step("total", "total", "the pieces together", lambda: total)
         total = _clipped(total, model.bounds)
-        return apply("exp", total) if self.schema.target.log else total
+        total = apply("exp", total) if self.schema.target.log else total
+        # `predict` refuses such a row. Clipping or a comparison would hide its undefined logarithm.
+        used = (self.schema[name] for name in model.columns)
+        logged = [self.schema[column.input] for column in used if column.part == "log"]
+        return unless(_chain("or", map(_not_positive, logged), False), total) if logged else total
 
     def _step(self, key: Hashable, kind: str, about: str, value: Callable[[], Expression]) -> Step:
         if key not in self.steps:
@@ -95,7 +105,7 @@ class _Lowering:
         function, parts = piece.function, []
         if isinstance(function, Formula):
             known = {parameter.name: float(parameter.value) for parameter in function.parameters}
-            parts.append(self._formula(function.tree, known))
+            parts.append(apply("formula", self._formula(function.tree, known)))
         shared = self.model.shared_terms
         own = list(function.terms)
         for term in shared:

@@ -78,6 +78,9 @@ class _Graph:
         built: Callable[..., str] = getattr(self, f"_{name}")
         return built(*operands)
 
+    def _formula(self, value: str) -> str:
+        return value
+
     def _max(self, value: str, low: str) -> str:
         return self.node("Where", self.node("Less", value, low), low, value)
 
@@ -156,11 +159,9 @@ def onnx_bytes(program: Program) -> bytes:
     names = [column.name for column in program.inputs]
     if "" in names:
         raise OptionError("ONNX cannot have an input without a name.")
-    prefix, output = "step ", "prediction"
+    prefix, output = "step ", program.output
     while any(name.startswith(prefix) for name in names):
         prefix = "_" + prefix
-    while output in names:
-        output += "_"
     graph = _Graph(prefix)
     shape = graph.node("Shape", names[0])  # A constant model must still answer each row.
     graph.nodes.append(helper.make_node("Expand", [graph.value(program.result), shape], [output]))

@@ -1,5 +1,6 @@
 """What the text languages share: operators with their precedence, and brackets where needed."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
@@ -31,6 +32,8 @@ class Printer:
         match node:
             case bool():
                 return Text(self.word(str(node)))
+            case float() if math.isnan(node):
+                return Text(self.word("nan"))
             case float():
                 return Text(self.number(node), SIGNED if str(node).startswith("-") else ATOM)
             case Read():
@@ -43,6 +46,8 @@ class Printer:
                 return self.step(node)
         assert isinstance(node, Apply)
         operands = [self.printed(operand) for operand in node.operands]
+        if node.name == "formula":
+            return self.formula(operands[0])
         if node.name in _BINDING:
             return self.operation(node.name, operands)
         return self.call(node.name, operands)
@@ -70,6 +75,9 @@ class Printer:
         if name == "not":
             return Text(f"{self.word('not')}{operands[0].within(ATOM)}", NOT)
         return Text(f"{self.word(name)}({', '.join(operand.text for operand in operands)})")
+
+    def formula(self, value: Text) -> Text:
+        return value
 
     def step(self, node: Step) -> Text:
         return Text(node.name)

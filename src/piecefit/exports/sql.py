@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
+from string import digits
 from typing import ClassVar
 
 from piecefit.errors import OptionError
 from piecefit.exports.expression import Among, Apply, Choice, Expression, Program, Read, Step
-from piecefit.exports.levels import MISSING_TEXTS, spellings
+from piecefit.exports.levels import MISSING_TEXTS, database_spellings
 from piecefit.exports.printer import COMPARISON, PRODUCT, SUM, Printer, Text
+from piecefit.model.schema import Column
 
 DIALECTS = ("sqlite", "duckdb", "postgresql")
 # PostgreSQL raises an error where exp overflows or underflows.
@@ -25,11 +28,47 @@ class _Sql(Printer):
     } | {
         "log": "LN",
         "pow": "POWER",
+        "nan": "NULL",
     }
 
     def __init__(self, dialect: str | None, step_prefix: str | None = None) -> None:
         self.dialect, self.step_prefix = dialect, step_prefix
         self._inlined: dict[Step, Text] = {}
+        self._spellings = cache(database_spellings)
+
+    def result(self, program: Program) -> str:
+        """It is NULL where the database would misread a cell, as SQLite reads 1,200 as 1."""
+        is_lax = self.dialect in (None, "sqlite")
+        checks = [
+            self._is_readable(column)
+            for column in program.inputs
+            if column.kind == "date" or (column.kind == "number" and is_lax)
+        ]
+        value = self.text(program.result)
+        faults = "".join(f"\n  WHEN NOT ({check}) THEN NULL" for check in checks)
+        return f"CASE{faults}\n  ELSE {value} END" if checks else value
+
+    def _is_readable(self, column: Column) -> str:
+        text = f"TRIM(CAST({self.name(column.name)} AS TEXT))"
+        if column.kind == "date":
+            form = f"{text} LIKE '____-__-__%' AND SUBSTR({text}, 17, 1) IN ('', ':')"
+        else:
+            rest = f"RTRIM(LTRIM(LTRIM(LOWER({text}), '+-'), '.{digits}'), '{digits}')"
+            form = (
+                f"{rest} IN ('', 'e', 'e+', 'e-') AND {text} NOT LIKE '%.%.%'"
+                f" AND LTRIM({text}, '+-.eE') <> ''"
+            )
+        return f"{self.text(Read(column, 'missing'))} OR {form}"
+
+    def formula(self, value: Text) -> Text:
+        """DuckDB takes NaN for the greatest number, so that clipping would hide it."""
+        if self.dialect not in (None, "duckdb"):
+            return value
+        defined = f"NULLIF(CAST({value.text} AS DOUBLE PRECISION), 'NaN')"
+        if self.dialect is None:
+            return Text(defined)
+        # GREATEST would pass over a NULL.
+        return Text(f"COALESCE({defined}, ERROR('The formula is undefined for a row.'))")
 
     def word(self, name: str) -> str:
         return self.words.get(name, name.upper())
@@ -54,13 +93,16 @@ class _Sql(Printer):
         column = self.name(node.column.name)
         text = f"CAST({column} AS TEXT)"
         if node.what == "missing":
-            if self.dialect in ("duckdb", "postgresql") and node.column.kind == "number":
+            if self.dialect == "postgresql" and node.column.kind == "number":
                 return Text(
                     f"NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN') IS NULL", COMPARISON
                 )
             # SQLite would read such text as zero.
             marks = ", ".join(map(_literal, MISSING_TEXTS))
-            return Text(f"LOWER(TRIM(COALESCE({text}, ''))) IN ({marks})", COMPARISON)
+            marked = f"LOWER(TRIM(COALESCE({text}, ''))) IN ({marks})"
+            if self.dialect == "duckdb" and node.column.kind == "number":
+                return Text(f"COALESCE(ISNAN(TRY_CAST({column} AS DOUBLE)), {marked})")
+            return Text(marked, COMPARISON)
         if node.column.kind == "number":
             return Text(f"CAST({column} AS DOUBLE PRECISION)")
         return _of_date(f"TRIM({text})", node.what)
@@ -71,12 +113,7 @@ class _Sql(Printer):
             return Text(
                 f"{self.text(node.value)} IN ({', '.join(map(str, node.codes))})", COMPARISON
             )
-        known = spellings(source.column)
-        if {level.lower() for level in source.column.levels} <= {"true", "false"}:
-            # SQLite has no truth values but 0 and 1.
-            known |= {
-                str(int(t == "true")): code for t, code in known.items() if t in ("true", "false")
-            }
+        known = self._spellings(source.column)
         texts = ", ".join(_literal(text) for text, code in known.items() if code in node.codes)
         cell = f"CAST({self.name(source.column.name)} AS TEXT)"
         cell = f"TRIM({cell})" if all(text == text.strip() for text in known) else cell
@@ -144,25 +181,43 @@ def _sized(text: str) -> Text:
     return Text(text)
 
 
-def sql_text(program: Program, dialect: str | None = None, table: str | None = None) -> str:
-    """Return one expression, or with `table` a query that adds a column to that table's."""
+def sql_text(
+    program: Program, dialect: str | None = None, table: str | None = None, name: str | None = None
+) -> str:
+    """Return one expression, or with `table` a query that adds the column `name` to its own."""
     folded = Counter(column.name.lower() for column in program.inputs)
-    if dialect != "postgresql" and (twins := [name for name, n in folded.items() if n > 1]):
+    if dialect != "postgresql" and (twins := [own for own, n in folded.items() if n > 1]):
         raise OptionError(f"Two columns are named {twins[0]!r} but for case, which SQL ignores.")
     if table is None:
-        return _Sql(dialect).text(program.result) + "\n"
-    prefix = "pf_"
-    while any(name.startswith(prefix) for name in folded):
+        return _Sql(dialect).result(program) + "\n"
+    if name and name.lower() in folded:
+        raise OptionError(f"name cannot be {name!r}, which is an input of the model.")
+    prefix = f"pf_{name.lower()[:40]}_" if name else "pf_"
+    while any(own.startswith(prefix) for own in folded):
         prefix += "_"
-    printer = _Sql(dialect, prefix)
-    source = ".".join(map(printer.name, table.split(".")))
-    layers = []
-    for number, steps in enumerate(_layers(program), start=1):
-        added = "".join(f",\n    {printer.text(s.value)} AS {prefix}{s.name}" for s in steps)
-        layers.append(f"{prefix}step{number} AS (\n  SELECT *{added}\n  FROM {source}\n)")
+    printer, layers = _Sql(dialect, prefix), list(_layers(program))
+    output, source = printer.name(name or program.output), f"{prefix}rows"
+    added = [output, *(prefix + step.name for steps in layers for step in steps)]
+    parts = [f"{source} AS (\n{_rows(table, added, printer)}\n)"]
+    # SQLite and PostgreSQL would otherwise copy a step into each place that uses it.
+    once = "" if dialect == "duckdb" else " MATERIALIZED"
+    for number, steps in enumerate(layers, start=1):
+        values = "".join(f",\n    {printer.text(s.value)} AS {prefix}{s.name}" for s in steps)
+        parts.append(f"{prefix}step{number} AS{once} (\n  SELECT *{values}\n  FROM {source}\n)")
         source = f"{prefix}step{number}"
-    head = f"WITH {', '.join(layers)}\n" if layers else ""
-    return f"{head}SELECT *, {printer.text(program.result)} AS prediction\nFROM {source}\n"
+    result = printer.result(program)
+    return f"WITH {', '.join(parts)}\nSELECT *, {result} AS {output}\nFROM {source}\n"
+
+
+def _rows(table: str, added: Sequence[str], printer: _Sql) -> str:
+    """Given two columns of one name, SQLite and DuckDB would silently read the older."""
+    source = ".".join(map(printer.name, table.split(".")))
+    zeros = ", ".join(f"0 AS {name}" for name in added)
+    return (
+        "  /* If a name is ambiguous here, the table has it already. Export with another --name. */"
+        f"\n  SELECT own.* FROM {source} AS own, (SELECT {zeros}) AS added"
+        f"\n  WHERE 0 IN ({', '.join(added)})"
+    )
 
 
 def _layers(program: Program) -> Iterator[list[Step]]:

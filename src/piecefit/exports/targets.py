@@ -18,7 +18,7 @@ from piecefit.model.frames import Frame, as_table
 from piecefit.model.model import Model, model_of
 
 SUFFIXES = {"python": ".py", "c": ".c", "sql": ".sql", "xlsx": ".xlsx", "onnx": ".onnx"}
-_OWNERS = {"dialect": "sql", "table": "sql", "name": "c", "rows": "xlsx"}
+_OWNERS = {"dialect": ["sql"], "table": ["sql"], "name": ["c", "sql"], "rows": ["xlsx"]}
 _PACKAGES = {"xlsx": "xlsxwriter", "onnx": "onnx"}
 
 
@@ -43,7 +43,8 @@ def export(
     table : str, optional
         Give a whole SQL query on this table, and not one expression.
     name : str, optional
-        What the C function's and struct's names begin with; by default "model".
+        What the C function's and struct's names begin with; by default "model". Or the
+        column that an SQL query adds; by default "prediction".
     rows : array or data frame, optional
         The inputs with which to fill a workbook; by default one row of typical values.
     """
@@ -56,7 +57,7 @@ def export(
     elif to == "c":
         result = c_source(program, name or "model")
     elif to == "sql":
-        result = sql_text(program, dialect, table)
+        result = sql_text(program, dialect, table, name)
     elif to == "xlsx":
         result = _workbook(model, program, rows)
     else:
@@ -73,8 +74,11 @@ def check_request(to: str, **given: Any) -> None:
     if to not in SUFFIXES:
         raise OptionError(f"to cannot be {to!r}. {suggest(str(to), SUFFIXES)}")
     for option, value in given.items():
-        if value is not None and _OWNERS[option] != to:
-            raise OptionError(f"{option} applies only with `to='{_OWNERS[option]}'`.")
+        if value is not None and to not in _OWNERS[option]:
+            owners = " or ".join(f"`to='{owner}'`" for owner in _OWNERS[option])
+            raise OptionError(f"{option} applies only with {owners}.")
+    if to == "sql" and given["name"] is not None and given["table"] is None:
+        raise OptionError("name needs a `table`, since one expression has no name.")
     if given["dialect"] not in (None, *DIALECTS):
         raise OptionError(
             f"dialect cannot be {given['dialect']!r}. {suggest(str(given['dialect']), DIALECTS)}"

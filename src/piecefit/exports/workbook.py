@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import xlsxwriter
+from xlsxwriter.utility import xl_col_to_name
 
 from piecefit.errors import OptionError
 from piecefit.exports.cell_formulas import ROW, CellFormulas
@@ -15,6 +16,7 @@ from piecefit.model.schema import Column
 
 _MOST_COLUMNS, _MOST_ROWS, _MOST_FORMULAS, _LONGEST_TEXT = 16_384, 1_048_575, 5_000_000, 32_767
 _EPOCH = 25569
+_INDENTED = {"align": "left", "indent": 1}
 _HOW_TO = (
     "Type the inputs in the sheet Predict. For more rows, copy a whole row down, with the steps "
     "in grey. An empty cell is a missing value."
@@ -63,19 +65,18 @@ def _write_predictions(
     n_rows: int,
 ) -> None:
     sheet, width = book.add_worksheet("Predict"), len(program.inputs)
-    bold = book.add_format({"bold": True, "bottom": 1})
+    left, right = _headings(book)
     result = book.add_format({"bold": True, "bg_color": "#E8F0FA"})
-    grey = book.add_format({"font_color": "#808080"})
+    grey = book.add_format({"font_color": "#808080", "align": "right"})
     for place, column in enumerate(program.inputs):
         cells = rows[column.name]
         style = book.add_format(_style(column, cells))
-        sheet.set_column(
-            place,
-            place,
-            min(max(len(column.name) + 2, 18 if column.kind == "date" else 12), 40),
-            style,
-        )
-        sheet.write_string(0, place, column.name, bold)
+        least = 18 if column.kind == "date" else 10
+        sheet.set_column(place, place, _width([column.name, *column.levels], least), style)
+        sheet.write_string(0, place, column.name, left if column.kind == "category" else right)
+        if column.levels:
+            choices = _choices(column, formulas.categories.index(column))
+            sheet.data_validation(1, place, _MOST_ROWS, place, choices)
         for number, cell in enumerate(cells, start=1):
             if isinstance(cell, str):
                 sheet.write_string(number, place, cell, style)
@@ -83,18 +84,38 @@ def _write_predictions(
                 sheet.write_number(
                     number, place, _Exact(cell + _EPOCH * (column.kind == "date")), style
                 )
-    sheet.set_column(width, width, 14)
-    sheet.set_column(width + 2, width + 2 + len(formulas.steps), 14)
-    columns = [(width, "prediction", formulas.result, result)]
+    columns = [(width, program.output, formulas.result, result)]
     columns += [(width + 2 + n, *step, grey) for n, step in enumerate(formulas.steps)]
     for place, title, formula, style in columns:
-        sheet.write_string(0, place, title, bold if style is result else grey)
+        sheet.set_column(place, place, _width([title], 14))
+        sheet.write_string(0, place, title, right if style is result else grey)
         for number in range(1, n_rows + 1):
             # With no stored value, every program computes the formula on opening.
             sheet.write_formula(
                 number, place, "=" + formula.replace(ROW, str(number + 1)), style, ""
             )
     sheet.freeze_panes(1, 0)
+
+
+def _headings(book: Any) -> tuple[Any, Any]:
+    """Return the formats for a heading over text, and for one over numbers."""
+    heading = {"bold": True, "bottom": 1}
+    return book.add_format(heading | _INDENTED), book.add_format(heading | {"align": "right"})
+
+
+def _width(texts: Sequence[str], least: int) -> int:
+    return min(max(max(map(len, texts)) + 3, least), 45)
+
+
+def _choices(column: Column, number: int) -> dict[str, str]:
+    """A mistyped level would count as missing, with no sign of it."""
+    letter = xl_col_to_name(3 * number)
+    return {
+        "validate": "list",
+        "source": f"=Levels!${letter}$2:${letter}${len(column.levels) + 1}",
+        "error_type": "warning",
+        "error_message": "The model has not seen this level, so it counts as missing.",
+    }
 
 
 class _Exact(float):
@@ -104,20 +125,23 @@ class _Exact(float):
         return repr(float(self))
 
 
-def _style(column: Column, cells: Sequence[Cell]) -> dict[str, str]:
+def _style(column: Column, cells: Sequence[Cell]) -> dict[str, object]:
     if column.kind != "date":
         # As text, a typed level such as 1-2 is not turned into a date.
-        return {"num_format": "@"} if column.kind == "category" else {}
+        return {"num_format": "@", **_INDENTED} if column.kind == "category" else {}
     has_times = any(isinstance(cell, float) and cell % 1 > 0 for cell in cells)
     return {"num_format": "yyyy-mm-dd hh:mm" if has_times else "yyyy-mm-dd"}
 
 
 def _write_levels(book: Any, categories: Sequence[Column]) -> None:
-    sheet, bold = book.add_worksheet("Levels"), book.add_format({"bold": True, "bottom": 1})
+    sheet, (left, right) = book.add_worksheet("Levels"), _headings(book)
+    indented = book.add_format(_INDENTED)
     for number, column in enumerate(categories):
-        sheet.set_column(3 * number, 3 * number, 20)
-        sheet.write_string(0, 3 * number, column.name, bold)
-        sheet.write_string(0, 3 * number + 1, "code", bold)
+        sheet.set_column(
+            3 * number, 3 * number, _width([column.name, *column.levels], 10), indented
+        )
+        sheet.write_string(0, 3 * number, column.name, left)
+        sheet.write_string(0, 3 * number + 1, "code", right)
         for row, (text, code) in enumerate(spellings(column).items(), start=1):
             sheet.write_string(row, 3 * number, text)
             sheet.write_number(row, 3 * number + 1, code)
