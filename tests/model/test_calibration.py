@@ -82,6 +82,13 @@ def test_a_weight_counts_rows():
         )
 
 
+@pytest.mark.parametrize(("level", "needed"), [(0.95, 19), (0.999, 999), (0.9999, 9999)])
+def test_a_level_names_the_fewest_rows_that_give_it(level, needed):
+    with pytest.raises(OptionError, match=f"needs {needed:,} calibration rows"):
+        STEPS.calibrated(*uneven(needed - 1, 0)).predict_interval([[0.0]], level)
+    assert np.isfinite(STEPS.calibrated(*uneven(needed, 0)).predict_interval([[0.0]], level)).all()
+
+
 def test_exact_predictions_give_points():
     model = STEPS.calibrated(np.linspace(0, 1, 50), np.zeros(50))
     assert model.predict_interval([[0.2]]).tolist() == [[0, 0]]
@@ -109,6 +116,7 @@ def test_an_estimator_cross_validates_its_training_rows(frame, cv):
         ([1.0] * 19 + [np.nan], None, "Row 20 has a target of nan"),
         ([1.0] * 20, [-1] * 20, "negative or missing in row 1"),
         ([1.0] * 20, [1] * 5 + [0] * 15, "at least 9 rows"),
+        ([1.0] * 20, [0.05] * 20, "Weights count rows, and these add up to 1"),
     ],
 )
 def test_bad_rows_are_refused(y, weights, message):

@@ -60,9 +60,10 @@ class Calibration:
             raise OptionError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
         place = int(np.searchsorted(self.ranks, _rank(float(level), self.n_rows)))
         if place == len(self.ranks):
+            needed = math.ceil(_rank(level, 0) / (1 - level))
             raise OptionError(
-                f"A level of {level:g} needs {math.ceil(level / (1 - level) - 1e-9):,} calibration "
-                f"rows, and this model had {self.n_rows:,.10g}."
+                f"A level of {level:.10g} needs {needed:,} calibration rows, and this model had "
+                f"{self.n_rows:,.10g}."
             )
         return self.scores[place]
 
@@ -114,7 +115,11 @@ def calibration_of(
             "so its error cannot be measured."
         )
     if weights.sum() < _LEAST_ROWS:
-        raise DataError(f"Calibration needs at least {_LEAST_ROWS} rows, and better hundreds.")
+        counted = f" Weights count rows, and these add up to {weights.sum():.4g}."
+        raise DataError(
+            f"Calibration needs at least {_LEAST_ROWS} rows, and better hundreds."
+            + (counted if len(kept) >= _LEAST_ROWS else "")
+        )
     if is_own and _are_training_rows(model, (y - predicted)[kept], weights[kept]):
         raise DataError(
             "These are the rows that the model was fitted to, and their errors flatter it. Use "
