@@ -55,14 +55,14 @@ def test_notices_keep_names_as_text(cli):
     Path("d.csv").write_text("x,id,[bold]\x1b[2J,k,y\n" + "".join(rows))
     done = cli("fit", "d.csv", "--max-pieces", "1", "--categorical", "k")
     assert "\x1b" not in done.out + done.err
-    for fact in ("[bold]", "k (3 levels)", "Dropped 1 with no target", "identifier", "'red' and"):
+    for fact in ("[bold]", "k (3 levels)", "Dropped 1 with no target", "identifier", "and 'red'"):
         assert fact in done.err
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--target Y", "Did you mean 'y'?"),
+        ("--target yy", "Did you mean 'y'?"),
         ("--method empr", "Did you mean 'emprr'?"),
         ("--target y --drop y", "both --target and --drop"),
         ("--categorical y", "is the target"),
@@ -87,14 +87,14 @@ def test_bad_options(refusal, table, options, message):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("x y\n1 2\n", "", "only one column"),
+        ("x:y\n1:2\n", "", "only one column"),
         ("x,y\n", "", "no rows"),
         ("x,y\n1,\n", "", "No row has a value of 'y'"),
         ("x,y\n1,red\n", "", "--target"),
-        ("x,y\n1,\n2,3\n3,-1\n", "--log-target", "is -1 in row 3"),
-        ("x,w,y\n1,1,\n2,,3\n", "--weights w", "negative or missing in row 2"),
-        ("x,y\n1,\n2,3\nn.d.,4\n", "", "row 3 holds 'n.d.'"),
-        ("z,y\n1,2\n", "--test data.csv", "Cannot test on data.csv. There is no column 'z'"),
+        ("x,y\n1,\n2,3\n3,-1\n", "--log-target", "is -1 in row 4"),
+        ("x,w,y\n1,1,\n2,,3\n", "--weights w", "negative or missing in row 3"),
+        ("x,y\n1,\n2,3\nn.d.,4\n", "", "'n.d.' in row 4"),
+        ("z,y\n1,2\n", "--test data.csv", "Cannot test on data.csv. The file lacks a column"),
     ],
 )
 def test_bad_data_name_the_files_own_row(refusal, table, text, options, message):

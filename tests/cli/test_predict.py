@@ -60,8 +60,8 @@ def test_a_model_without_names_reads_by_position(cli, refusal, model):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("x,Shop\n1,4\n", "needs: 'shop'. Did you mean 'Shop'?"),
-        ("x,shop\n1,4\noops,4\n", "'x' holds 'oops' in row 2"),
+        ("x,Shops\n1,4\n", "needs: 'shop'. Did you mean 'Shops'?"),
+        ("x,shop\n1,4\noops,4\n", "'x' holds 'oops' in row 3"),
     ],
 )
 def test_a_refusal_leaves_the_output_as_it_was(refusal, model, text, message):

@@ -174,3 +174,13 @@ def test_levels_are_printed_in_the_calendars_order_or_else_the_columns(levels, s
     effects = Sum(tuple(term(2, Indicator(CategorySet("g", (level,)))) for level in backwards))
     text = str(Model(schema, (Piece((CategorySet("g", backwards),), effects),), "sum"))
     assert text.split('"')[1::2] == shown.split() * 2
+
+
+def test_a_long_set_of_levels_in_a_term_fits_the_width():
+    levels = tuple(f"town {n}, north" for n in range(30))
+    indicator = Term(2.0, (Indicator(CategorySet("c", levels[:20])),))
+    model = Model(Schema((Column("c", "category", levels),)), (Piece((), Sum((indicator,))),))
+    text = describe(model, width=60)
+    assert max(map(len, text.splitlines())) <= 60
+    assert text.split() == describe(model, width=UNWRAPPED).split()
+    assert all(line.count('"') % 2 == 0 for line in text.splitlines())

@@ -66,15 +66,15 @@ def test_dates_and_missing_values(read):
         (HEADER + "1,,a,2\n", "line 6, a cell is empty"),
         (HEADER + ",1,a,2\n", "line 6, a cell is empty"),
         (HEADER + "1,'a,2\n", "line 6, a quote is never closed"),
-        (HEADER + "1,a,2,{3}\n", "--weights"),
+        (HEADER + "1,a,2,{-3}\n", "weight, '-3', must be"),
         (HEADER + "{0 1, 0 2}\n", "index 0 is repeated"),
         (HEADER + "{3 1}\n", "past the last"),
         (HEADER + "{0 1\n", "out of place"),
-        (HEADER + "1,a,2\n1,z,2\n", "'c' holds 'z' in row 2"),
-        (HEADER + "one,a,2\n", "'x' holds 'one' in row 1"),
+        (HEADER + "1,a,2\n1,z,2\n", "'c' holds 'z' in line 7"),
+        (HEADER + "one,a,2\n", "'x' holds 'one' in line 6"),
         ("@attribute s string\n@data\n{}\n", "must give a value for 's'"),
-        ("@attribute d date yy\n@data\n24\n", "the field 'yy'"),
-        ("@attribute d date\n@data\nsoon\n", "'d' holds 'soon' in row 1"),
+        ("@attribute d date ww\n@data\n24\n", "the field 'ww'"),
+        ("@attribute d date\n@data\nsoon\n", "'d' holds 'soon' in line 3"),
         ("@attribute bag relational\n", "the type 'relational'"),
         ("@attribute c {a, b\n", "closing brace"),
         ("@attribute x real\n@attribute x real\n@data\n", "More than one column"),
@@ -97,3 +97,13 @@ def test_any_rows_are_read_or_refused(read, rows):
         assert "line" in str(error) or "row" in str(error)
     else:
         assert list(table) == ["x", "c", "y"]
+
+
+def test_row_weights_become_the_first_column(read):
+    header = "@relation r\n@attribute c {NA, EU}\n@attribute y real\n@data\n"
+    table = read(header + "NA,1,{3}\n{0 EU, 1 2}, {0.5}\nEU,4\n", "t.arff")
+    assert table.to_dict("list") == {
+        "row_weight": [3, 0.5, 1],
+        "c": ["NA", "EU", "EU"],
+        "y": [1, 2, 4],
+    }

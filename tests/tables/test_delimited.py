@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from piecefit.errors import DataError
-from piecefit.tables.delimited import DelimitedFile
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.reading import open_table
 
 
 @pytest.mark.parametrize(
@@ -44,15 +45,6 @@ def test_what_comes_after_the_sniffed_sample_counts(read):
     assert table.iloc[-1].tolist() == ["y,z", 2.5]
 
 
-def test_a_blank_line_in_a_lone_column_is_a_missing_value(read):
-    np.testing.assert_array_equal(read("a\n1\n\n3\n")["a"], [1, np.nan, 3])
-
-
-def test_empty_rows_stay_inside_a_table_but_not_below_it(read, caplog):
-    np.testing.assert_array_equal(read("a,b\n1,2\n,\n3,4\n,\n , \n")["a"], [1, np.nan, 3])
-    assert "2 empty row(s)" in caplog.text
-
-
 def test_a_quoted_cell_keeps_its_blank_line(read):
     assert read('a,b\n"x\n \ny",1\n')["a"].tolist() == ["x\n \ny"]
 
@@ -62,23 +54,34 @@ def test_plain_numbers_are_converted_in_bulk_and_exactly(tmp_path):
     values = generator.normal(size=200) * 10.0 ** generator.integers(-30, 30, 200)
     spelled = [*map(repr, values.tolist()), "+1", "2.", ".5", " -3E2 ", "NA", " ? ", ""]
     (tmp_path / "t.csv").write_text("a,b\n" + "".join(f"{text},1\n" for text in spelled))
-    cells = DelimitedFile(tmp_path / "t.csv").cells("a")
+    cells = open_table(tmp_path / "t.csv", ReadOptions()).source.cells("a")
     assert cells.storage == "f"
     np.testing.assert_array_equal(cells.values, [*values, 1, 2, 0.5, -300, *[np.nan] * 3])
 
 
-def test_unnamed_row_labels_are_left_out_with_a_notice(read, caplog):
-    assert list(read(",a,b\n0,1,2\n1,3,4\n")) == ["a", "b"]
-    assert "row labels" in caplog.text
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a;b\n1,5;2,5\n3,5;4,25\n",
+        "a\tb\n1,5\t2,5\n3,5\t4,25\n",
+        "a, kg;b, cm\n1,5;2,5\n3,5;4,25\n",
+        "Report, 2024\n\na;b\n1,5;2,5\n3,5;4,25\n",
+        "1,5;2,5\n3,5;4,25\n",
+        "sep=;\na;b\n1.5;2.5\n3.5;4.25\n",
+        '  "a a"   b\n  1.5   2.5\n  3.5  4.25  \n',
+        "# a b\n1.5 2.5\n3.5 4.25\n",
+        'a,   "b, c"\n1.5,   "2.5"\n3.5,   "4.25"\n',
+    ],
+)
+def test_separators_among_decimal_commas_and_spaces(read, text):
+    assert read(text).to_numpy().tolist() == [[1.5, 2.5], [3.5, 4.25]]
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "400,410,y"])
-def test_some_names_may_be_numbers(read, header):
-    assert read(f"{header}\n1,2,3\n").shape == (1, 3)
-
-
-def test_a_level_called_total_is_data_if_other_rows_have_it(read):
-    assert len(read("brand,y\nTotal,1\nEsso,2\nTotal,3\n")) == 3
+def test_a_separator_and_an_encoding_can_be_named(read):
+    assert read("a:b\n1:2\n", separator=":").to_dict("list") == {"a": [1], "b": [2]}
+    assert read("a\n1,5\n2,5\n", separator="tab")["a"].tolist() == [1.5, 2.5]
+    for encoding in "cp1252", "utf-16":
+        assert read("a,b\né,1\n".encode(encoding), encoding=encoding)["a"].tolist() == ["é"]
 
 
 @pytest.mark.parametrize(
@@ -86,22 +89,19 @@ def test_a_level_called_total_is_data_if_other_rows_have_it(read):
     [
         ("", "It is empty"),
         (",\n,\n", "It is empty"),
-        ("\na,b,c\n1,2,3\n4,5\n6,7,8\n", "Line 4 has fewer cells"),
-        ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 has more cells"),
-        ("a,b\n" + "1,2\n" * 30_000 + "3,4,5\n", "Line 30002 has more cells"),
-        ("Sales\na,b\n1,2\n", "one row of names"),
-        ("Sales,\na,b\n1,2\n", "no title above it"),
-        ('a,b\n"x,1\ny,2\n', "quote is closed"),
+        ("\na,b,c\n1,2,3\n4,5\n6,7,8\n", "Row 4 has fewer cells"),
+        ("a,b,c\n1,2,3\n6,7,8\n4,5", "Row 4 has fewer cells"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "Row 3 has more cells"),
+        ("a,b,c\n1,2,\n3,4,5,\n6,7,8\n", "Row 3 has more cells"),
+        ("a,b\n1,5,2\n3,5,4\n", "Row 2 has more cells"),
+        ("a\n1,5\n2,5\n", "separator="),
+        ("a,b\n" + "1,2\n" * 30_000 + "3,4,5\n", "Row 30002 has more cells"),
+        ('a,b\nw,0\n"x,1\ny,2\n', "row 3, a quote is never closed"),
+        ('a,b\n"x"y,1\n', "Row 2 cannot be split"),
         ("a, a\n1,2\n", "More than one column is named 'a'"),
-        ("1.5,x,2\n3,y,4\n", "first row looks like data"),
-        ("NA,x,2\n3,y,4\n", "first row looks like data"),
-        ("c,y\na,1\nb,2\nTotal,3\n", "row 3, looks like a summary"),
-        ("x,y\n" + "1,2\n" * 6 + ",12\n", "row 7, looks like a summary"),
-        ("a,b\n1,1e999\n", "infinity in row 1"),
-        ("a,b\n1,2\n1,0x1F\n1,3\n", "row 2 holds '0x1F'"),
-        ("@relation r\n", "must end in .arff"),
-        (b"a,b\n\xe9,1\n", "not UTF-8"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "not UTF-8"),
+        ("@relation r\n", "format='arff'"),
+        (b"a,b\n\xe9,1\n", "not UTF-8.*encoding='cp1252'"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "not UTF-8.*encoding='utf-16'"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -126,6 +126,6 @@ def test_what_the_csv_module_writes_comes_back(tmp_path, rows, delimiter):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([["a", "b", "c"], *rows])
     (tmp_path / "t.csv").write_bytes(text.getvalue().encode())
-    source = DelimitedFile(tmp_path / "t.csv")
-    columns = [source.cells(name, categorical=True).values for name in "abc"]
+    source = open_table(tmp_path / "t.csv", ReadOptions()).source
+    columns = [source.cells(name, as_text=True).values for name in "abc"]
     assert [list(row) for row in zip(*columns, strict=True)] == rows

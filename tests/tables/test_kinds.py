@@ -40,28 +40,28 @@ def test_a_declared_category_is_one(values):
 
 
 @pytest.mark.parametrize(
-    ("values", "place", "advice"),
+    ("values", "place"),
     [
-        (["1", "1", "oops", "3"], "row 3 holds 'oops'", "leave it empty"),
-        (["-"] * 50 + [str(n) for n in range(20)], "row 1 holds '-'", "leave it empty"),
-        (["1", "2,5", "3,25"], "row 2 holds '2,5'", "decimal point"),
-        (["1,234.5", "2,000.0"], "row 1 holds '1,234.5'", "thousands"),
-        (["1 234", "2 000"], "row 1 holds '1 234'", "thousands"),
-        (["$5", "$6"], "row 1 holds '$5'", "symbol"),
-        (["5%", "6.5%"], "row 1 holds '5%'", "symbol"),
-        (["\u22125", "\u22126", "1"], "row 1 holds '\u22125'", "minus"),
-        ([f"{n} kg" for n in range(20)], "row 1 holds '0 kg'", "unit"),
-        ([None, "01/02/2024", "03/04/2024"], "row 2 holds '01/02/2024'", "2024-12-31"),
-        (["1.2.2024 10:30"], "row 1 holds '1.2.2024 10:30'", "2024-12-31"),
-        (["5-Jan-24", "Feb 6, 2024"], "row 1 holds '5-Jan-24'", "2024-12-31"),
-        (["2024-01-01", "2024-02-30"], "row 2 holds '2024-02-30'", "2024-12-31"),
-        (["2024-01-01", "2024-01-02", "soon"], "row 3 holds 'soon'", "2024-12-31"),
+        (["1", "1", "oops", "3"], "row 3 holds 'oops'"),
+        (["-"] * 50 + [str(n) for n in range(20)], "row 1 holds '-'"),
+        (["1", "2,5", "3,25"], "row 2 holds '2,5'"),
+        (["1,234.5", "2,000.0"], "row 1 holds '1,234.5'"),
+        (["1 234", "2 000"], "row 1 holds '1 234'"),
+        (["$5", "$6"], "row 1 holds '$5'"),
+        (["5%", "6.5%"], "row 1 holds '5%'"),
+        (["\u22125", "\u22126", "1"], "row 1 holds '\u22125'"),
+        ([f"{n} kg" for n in range(20)], "row 1 holds '0 kg'"),
+        ([None, "01/02/2024", "03/04/2024"], "row 2 holds '01/02/2024'"),
+        (["1.2.2024 10:30"], "row 1 holds '1.2.2024 10:30'"),
+        (["5-Jan-24", "Feb 6, 2024"], "row 1 holds '5-Jan-24'"),
+        (["2024-01-01", "2024-02-30"], "row 2 holds '2024-02-30'"),
+        (["2024-01-01", "2024-01-02", "soon"], "row 3 holds 'soon'"),
     ],
 )
-def test_an_accidental_category_is_refused(values, place, advice):
+def test_an_accidental_category_is_refused(values, place):
     with pytest.raises(DataError) as caught:
         kind_of(Cells("c", values))
-    assert all(part in str(caught.value) for part in ("'c'", place, advice, "--categorical"))
+    assert all(part in str(caught.value) for part in ("'c'", place, "Categorical", "read_table"))
 
 
 @pytest.mark.parametrize("cell", [{"a": 1}, [1], (1, 2), b"x"])

@@ -34,9 +34,15 @@ def test_an_unknown_name_is_refused(read):
         read("rooms,y\n1,2\n", categorical="room")
 
 
+def test_columns_are_chosen_in_any_letter_case(read):
+    text = "Sale Date,rooms,junk\n2024-01-01,2,1\n2024-01-02,3,2\n2024-01-03,4,x\n"
+    assert list(read(text, use=["ROOMS", "sale  date"])) == ["rooms", "Sale Date"]
+    assert list(read(text, drop="Junk")) == ["Sale Date", "rooms"]
+
+
 def test_another_format_is_refused_by_name(read):
-    with pytest.raises(DataError, match="Save the table as CSV"):
-        read(b"PK", "t.xlsx")
+    with pytest.raises(DataError, match="Use CSV"):
+        read(b"PK", "t.zip")
 
 
 def test_the_benchmark_tables_match_their_published_counts(shared):

@@ -12,6 +12,7 @@ import piecefit
 from piecefit.cli import curve_flags, terminal
 from piecefit.cli.flags import FIT_FLAGS, option, with_flags
 from piecefit.cli.methods import DEFAULT_METHOD, METHODS
+from piecefit.cli.read_flags import FILE_FLAGS, KIND_FLAGS, take_read_options
 from piecefit.errors import OptionError, PiecefitError
 
 app = typer.Typer(
@@ -44,7 +45,10 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV or ARFF file, gzipped or not.")]
+Data = Annotated[
+    Path,
+    typer.Argument(metavar="DATA", help="A CSV, Excel, Parquet or ARFF file, or - for a pipe."),
+]
 SavedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A model saved with -o.")]
 Output = Annotated[
     Path | None, option("FILE", "Write here, not to standard output.", "-o", "--output")
@@ -74,7 +78,7 @@ def demo() -> None:
 
 
 @app.command()
-@with_flags(FIT_FLAGS)
+@with_flags(KIND_FLAGS | FILE_FLAGS | FIT_FLAGS)
 def fit(
     data: Data,
     target: Annotated[
@@ -90,10 +94,8 @@ def fit(
         Path | None, option("DIR", "auto: save the smaller models too, and list them.", "--path")
     ] = None,
     as_json: AsJson = False,
+    use: Annotated[list[str] | None, option("COL", "Use only these inputs. Repeatable.")] = None,
     drop: Annotated[list[str] | None, option("COL", "Leave a column out. Repeatable.")] = None,
-    categorical: Annotated[
-        list[str] | None, option("COL", "Read a column as a category. Repeatable.")
-    ] = None,
     weights: Annotated[str | None, option("COL", "A column that counts each row.")] = None,
     report: Report = None,
     calibrate: Annotated[
@@ -113,8 +115,9 @@ def fit(
         cv,
         output,
         as_json,
+        use or [],
         drop or [],
-        categorical or [],
+        take_read_options(flags),
         weights,
         path,
         report,
@@ -124,7 +127,7 @@ def fit(
 
 
 @app.command()
-@with_flags(curve_flags.FLAGS)
+@with_flags(curve_flags.FLAGS | KIND_FLAGS | FILE_FLAGS)
 def curve(
     data: Data,
     x: Annotated[str | None, option("COL", "The column along the curve.", "--x", "-x")] = None,
@@ -132,9 +135,6 @@ def curve(
     by: Annotated[str | None, option("COL", "Fit a curve to each group.", "--by")] = None,
     covariate: Annotated[
         list[str] | None, option("COL", "A column with a linear effect. Repeatable.")
-    ] = None,
-    categorical: Annotated[
-        list[str] | None, option("COL", "Read a covariate as a category. Repeatable.")
     ] = None,
     weights: Annotated[str | None, option("COL", "A column that counts each row.")] = None,
     sigma: Annotated[str | None, option("COL", "A column of measurement errors.")] = None,
@@ -149,11 +149,12 @@ def curve(
     """Find the breaks in a curve of one variable, with their intervals."""
     from piecefit.cli.curve import Request, run
 
-    columns = x, y, by, covariate or [], categorical or [], weights, sigma
+    columns = x, y, by, covariate or [], take_read_options(flags), weights, sigma
     run(Request(data, *columns, level, output, table, plot, as_json, report), flags)
 
 
 @app.command()
+@with_flags(FILE_FLAGS)
 def predict(
     model: SavedModel,
     data: Data,
@@ -164,11 +165,17 @@ def predict(
     explain: Annotated[
         bool, typer.Option("--explain", help="Add each row's piece, conditions and contributions.")
     ] = False,
+    keep: Annotated[
+        list[str] | None, option("COL", "Copy an input column to the output. Repeatable.")
+    ] = None,
+    keep_all: Annotated[bool, typer.Option("--keep-all", help="Copy every input column.")] = False,
+    **flags: Any,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
-    from piecefit.cli.predict import run
+    from piecefit.cli.predict import Request, run
 
-    run(model, data, output, interval, explain)
+    reading = take_read_options(flags)
+    run(Request(model, data, reading, output, interval, explain, keep or [], keep_all))
 
 
 @app.command()
@@ -194,6 +201,7 @@ def show(
 
 
 @app.command()
+@with_flags(FILE_FLAGS)
 def calibrate(
     model: SavedModel,
     data: Data,
@@ -202,14 +210,16 @@ def calibrate(
         str | None, option("COL", "The target. Default: the model's own name for it.", "--target")
     ] = None,
     weights: Annotated[str | None, option("COL", "A column that counts each row.")] = None,
+    **flags: Any,
 ) -> None:
     """Prepare a model's intervals, from rows that its fit did not see."""
     from piecefit.cli.intervals import run
 
-    run(model, data, output, target, weights)
+    run(model, data, take_read_options(flags), output, target, weights)
 
 
 @app.command()
+@with_flags(FILE_FLAGS)
 def export(
     model: SavedModel,
     to: Annotated[
@@ -223,11 +233,13 @@ def export(
         str | None, option("NAME", "sql: a whole query on this table.", "--table")
     ] = None,
     name: Annotated[
-        str | None, option("NAME", "c: what the function's name begins with.", "--name")
+        str | None,
+        option("NAME", "c: the function's prefix. sql: the column that --table adds.", "--name"),
     ] = None,
     rows: Annotated[Path | None, option("DATA", "xlsx: fill in these rows.")] = None,
+    **flags: Any,
 ) -> None:
     """Write a model as a program, a query or a workbook that needs no piecefit."""
     from piecefit.cli.export import run
 
-    run(model, to, output, rows, dialect=dialect, table=table, name=name)
+    run(model, to, output, rows, take_read_options(flags), dialect=dialect, table=table, name=name)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 # A spreadsheet runs a cell that begins like this, unless it is a plain number.
-_FORMULA = re.compile(r"^(?![-+][0-9.]+$)(?=\s*[-+=@]|[\t\r])")
+_FORMULA = re.compile(r"^(?!\s*(?:[-+][0-9.,]+(?:[eE][-+]?[0-9]+)?%?|-+)\s*\Z)(?=\s*[-+=@]|[\t\r])")
 
 
 def csv_text(table: pd.DataFrame, quoted: bool = False) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import piecefit
-from piecefit.cli import report, samples, terminal
+from piecefit.cli import account, report, samples, terminal
 from piecefit.cli.csv_text import csv_text
 from piecefit.cli.curve_flags import RENAMED, estimator_options
 from piecefit.cli.options import check_options
@@ -29,8 +29,9 @@ from piecefit.learners.curve.estimator import CurveRegressor
 from piecefit.learners.curve.settings import Settings, is_named
 from piecefit.model.cells import to_label
 from piecefit.model.storage import to_document
-from piecefit.tables.reading import find_names, open_table, typed_frame
-from piecefit.tables.sources import Source
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.reading import open_table
+from piecefit.tables.table import Table
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -44,7 +45,7 @@ class Request:
     y: str | None
     by: str | None
     covariates: list[str]
-    categorical: list[str]
+    reading: ReadOptions
     weights: str | None
     sigma: str | None
     level: float
@@ -65,10 +66,10 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
     check_options(estimator)
     notes: list[str] = []
     with terminal.progress("Reading"), report.noting(notes):
-        source = open_table(request.data)
-        sample, sigma, empty = _read(source, request, settings)
-    samples.report_rows(request.data, sample)
-    samples.report_columns(sample)
+        file = open_table(request.data, request.reading)
+        sample, sigma, empty = _read(file, request, settings)
+    account.report_rows(request.data, sample)
+    account.report_columns(sample)
     estimator.set_params(by=sample.X.columns[-1] if request.by else None)
     with terminal.progress("Fitting"), spelled_as_flags(parameters, RENAMED), report.noting(notes):
         estimator.fit(sample.X, sample.y, sample_weight=sample.weights, sigma=sigma)
@@ -106,39 +107,40 @@ def _check_outputs(request: Request) -> None:
         raise OptionError(f"--plot needs a name that ends in {' or '.join(_PICTURES)}.")
 
 
-def _read(source: Source, request: Request, settings: Settings) -> tuple[Sample, Any, list[str]]:
+def _read(file: Table, request: Request, settings: Settings) -> tuple[Sample, Any, list[str]]:
     """Return the usable rows, their measurement errors, and the groups that have no such row."""
-    samples.require_columns(request.data, source)
+    samples.require_columns(request.data, file)
     roles: dict[str, Sequence[str | None]] = {
         "--x": [request.x],
         "--y": [request.y],
         "--covariate": request.covariates,
         "--by": [request.by],
-        "--weights": [request.weights],
+        "--weights": [request.weights or file.source.weights],
         "--sigma": [request.sigma],
     }
-    named = samples.claimed_columns(source, roles)
+    named = samples.claimed_columns(file, roles)
     if not (named["--x"] and named["--y"]):
-        spare = [n for n in source.names if not any(n in names for names in named.values())]
+        spare = [n for n in file.names if not any(n in names for names in named.values())]
         absent = [flag for flag in ("--x", "--y") if not named[flag]]
         if len(spare) != len(absent):
-            listed = ", ".join(map(repr, source.names[:12]))
+            listed = ", ".join(map(repr, file.names[:12]))
             raise OptionError(f"Choose the columns with {' and '.join(absent)}, from {listed}.")
         named.update((flag, [name]) for flag, name in zip(absent, spare, strict=True))
     inputs = [*named["--x"], *named["--covariate"], *named["--by"]]
-    _check_formulas(settings, source, inputs, named["--y"][0])
-    categorical = [*find_names(source, request.categorical).values(), *named["--by"]]
+    _check_formulas(settings, file, inputs, named["--y"][0])
+    categorical = file.find(request.reading.categorical).values()
     if stray := [name for name in categorical if name not in inputs[1:]]:
         raise OptionError(f"--categorical names {stray[0]!r}, which is no --covariate.")
-    X = typed_frame(source, inputs, categorical)
+    file.declared.update(dict.fromkeys(named["--by"], "category"))
+    X = file.frame(inputs)
     weights = next(iter(named["--weights"]), None)
-    sample = samples.usable_rows(source, X, named["--y"][0], weights, "--y")
+    sample = samples.usable_rows(file, X, named["--y"][0], weights, "--y")
     sigma = None
     for name in named["--sigma"]:
-        sigma = pd.Series(source.cells(name).numbers(), name=name)[sample.y.index]
+        sigma = pd.Series(file.numbers(name), name=name)[sample.y.index]
         if not (sigma > 0).all():
-            row = sigma.index[~(sigma > 0)][0] + 1
-            raise DataError(f"The error {name!r} must be above zero, but is not in row {row}.")
+            row = sample.place(sigma.index[~(sigma > 0)][0])
+            raise DataError(f"The error {name!r} must be above zero, but is not in {row}.")
     for name, is_logged, values in (
         (named["--x"][0], settings.log_x, sample.X.iloc[:, 0]),
         (named["--y"][0], settings.log_target, sample.y),
@@ -146,16 +148,16 @@ def _read(source: Source, request: Request, settings: Settings) -> tuple[Sample,
         if is_logged and not request.by and values.dtype.kind == "f" and (values <= 0).any():
             row = values.index[values <= 0][0]
             raise DataError(
-                f"{name!r} is {values[row]:g} in row {row + 1}, which has no logarithm."
+                f"{name!r} is {values[row]:g} in {sample.place(row)}, which has no logarithm."
             )
     lost = [set(X[by].dropna()) - set(sample.X[by]) for by in named["--by"]]
     return sample, sigma, sorted(to_label(group) for groups in lost for group in groups)
 
 
-def _check_formulas(settings: Settings, source: Source, inputs: list[str], y: str) -> None:
+def _check_formulas(settings: Settings, file: Table, inputs: list[str], y: str) -> None:
     """A column that the estimator will not see would be taken for a parameter."""
     for text in (piece for piece in settings.pieces if not is_named(piece)):
-        unseen = (n for n in names_in(parse(text)) if n in source.names and n not in inputs)
+        unseen = (n for n in names_in(parse(text)) if n in file.names and n not in inputs)
         if name := next(unseen, None):
             what = "the target. Use" if name == y else "a column. Add it with --covariate, or use"
             raise OptionError(f"The formula {text!r} uses {name!r}, which is {what} another name.")

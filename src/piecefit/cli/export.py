@@ -8,12 +8,18 @@ from piecefit.cli.outputs import check_output
 from piecefit.errors import OptionError
 from piecefit.exports.targets import SUFFIXES, check_request, export
 from piecefit.model.model import load
+from piecefit.tables.options import ReadOptions
 
 _BINARY = ("xlsx", "onnx")
 
 
 def run(
-    model_path: Path, to: str | None, output: Path | None, rows: Path | None, **options: str | None
+    model_path: Path,
+    to: str | None,
+    output: Path | None,
+    rows: Path | None,
+    reading: ReadOptions,
+    **options: str | None,
 ) -> None:
     by_suffix = {suffix: target for target, suffix in SUFFIXES.items()}
     implied = by_suffix.get(output.suffix.lower()) if output else None
@@ -32,9 +38,10 @@ def run(
             )
         model, X = load(model_path), None
         if rows:
-            from piecefit.tables.reading import frame_for, open_table
+            from piecefit.tables.matching import frame_for
+            from piecefit.tables.reading import open_table
 
-            X = frame_for(model, open_table(rows))
+            X = frame_for(model, open_table(rows, reading))
         result = export(model, to, output, rows=X, **options)
     if output:
         terminal.notice(f"Wrote {output}.")

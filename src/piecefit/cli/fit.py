@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from piecefit.cli import report, samples, terminal
+from piecefit.cli import account, report, samples, terminal
 from piecefit.cli.intervals import calibrated_model
 from piecefit.cli.methods import build_estimator
-from piecefit.cli.options import check_left_out, check_options
+from piecefit.cli.options import check_left_out, check_options, mentioned_names
 from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.outputs import check_output
 from piecefit.cli.path import check_path, path_table, save_path
 from piecefit.cli.predict import report_departures
-from piecefit.cli.samples import Sample
+from piecefit.cli.samples import Roles, Sample
 from piecefit.cli.validation import baseline_inputs, folds_for
 from piecefit.errors import DataError, OptionError, PiecefitError
 from piecefit.evaluation.baseline import LinearBaseline
@@ -22,6 +22,9 @@ from piecefit.evaluation.folds import cross_validated_rmse
 from piecefit.evaluation.metrics import rmse
 from piecefit.model import spelling
 from piecefit.model.storage import to_document
+from piecefit.model.text import describe
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.reading import STANDARD_INPUT
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,9 @@ class Request:
     cv: int | None
     output: Path | None
     as_json: bool
+    use: list[str]
     drop: list[str]
-    categorical: list[str]
+    reading: ReadOptions
     weights: str | None
     path: Path | None
     report: Path | None
@@ -51,6 +55,8 @@ def _checked_estimator(request: Request, flags: Mapping[str, Any]) -> Any:
     check_options(estimator)
     check_left_out(estimator, "--drop", request.drop)
     check_left_out(estimator, "--weights", [request.weights] if request.weights else [])
+    if request.test and str(request.test) == str(request.data) == STANDARD_INPUT:
+        raise OptionError("Standard input can be read once, so not for both DATA and --test.")
     if request.cv is not None and request.cv < 2:
         raise OptionError(f"--cv needs at least 2 folds, not {request.cv}.")
     if request.path:
@@ -63,12 +69,12 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
     fits = {"model": estimator, "linear": LinearBaseline(log_target=estimator.log_target)}
     notes: list[str] = []
     with report.noting(notes):
-        training, test = _read(request)
+        training, test = _read(request, estimator)
     X, y, weights = training.X, training.y, training.weights
     if estimator.log_target and (y <= 0).any():
         raise DataError(
             f"--log-target needs a positive target, but {y.name!r} is {y[y <= 0].iloc[0]:g} in "
-            f"row {y[y <= 0].index[0] + 1}."
+            f"{training.place(y[y <= 0].index[0])}."
         )
     folds = None if request.cv is None else folds_for(estimator, training, request.cv)
     if request.report and not (folds or test):
@@ -88,7 +94,7 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
         fits["linear"].fit(inputs["linear"], y, sample_weight=weights)
     if not request.as_json:
         terminal.notice("")
-        terminal.result(f"{model}\n")
+        terminal.result(describe(model, width=terminal.width()) + "\n")
         if steps:
             terminal.result(path_table(steps, str(y.name), log=estimator.log_target) + "\n")
 
@@ -137,16 +143,18 @@ def error_table(target: str, errors: Mapping[str, Mapping[str, float]]) -> str:
     return "\n".join(f"{label:<{width}}  {ours:>12}  {linear:>12}" for label, ours, linear in rows)
 
 
-def _read(request: Request) -> tuple[Sample, Sample | None]:
+def _read(request: Request, estimator: Any) -> tuple[Sample, Sample | None]:
+    weights, test = request.weights, None
+    roles = Roles(request.target, weights, request.use, request.drop, mentioned_names(estimator))
     with terminal.progress("Reading"):
-        training = samples.read_training(
-            request.data, request.target, request.weights, request.drop, request.categorical
-        )
-        test = samples.read_test(request.test, training, request.weights) if request.test else None
-    samples.report_rows(request.data, training)
-    samples.report_columns(training)
+        training = samples.read_training(request.data, request.reading, roles)
+        if request.test:
+            test = samples.read_test(request.test, request.reading, training, weights)
+    check_left_out(estimator, "--use", training.unused if request.use else [])
+    account.report_rows(request.data, training)
+    account.report_columns(training)
     if request.test and test:
-        samples.report_rows(request.test, test)
+        account.report_rows(request.test, test)
     return training, test
 
 

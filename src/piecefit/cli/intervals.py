@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from piecefit.cli import samples, terminal
+from piecefit.cli import account, samples, terminal
 from piecefit.cli.outputs import check_output
 from piecefit.cli.samples import Sample
 from piecefit.cli.validation import folds_for
 from piecefit.model.model import Model, load
 from piecefit.model.spelling import count
-from piecefit.tables.reading import find_names, frame_for, open_table
+from piecefit.tables.matching import frame_for
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.reading import open_table, shown_name
 
 _N_FOLDS = 5
 
@@ -35,18 +37,24 @@ def calibrated_model(estimator: Any, training: Sample, test: Sample | None) -> M
 
 
 def run(
-    model_path: Path, data: Path, output: Path, target: str | None, weights: str | None
+    model_path: Path,
+    data: Path,
+    reading: ReadOptions,
+    output: Path,
+    target: str | None,
+    weights: str | None,
 ) -> None:
     check_output(output, data)
-    model, source = load(model_path), open_table(data)
+    model, table = load(model_path), open_table(data, reading)
     target = target or model.schema.target.name
-    in_file = find_names(source, [target, *([weights] if weights else [])])
+    weights = weights or table.source.weights
+    in_file = table.find([target, *([weights] if weights else [])])
     with terminal.progress("Calibrating"):
-        X = frame_for(model, source)
-        sample = samples.usable_rows(source, X, in_file[target], in_file.get(weights or ""))
-        samples.report_rows(data, sample)
+        X = frame_for(model, table)
+        sample = samples.usable_rows(table, X, in_file[target], in_file.get(weights or ""))
+        account.report_rows(data, sample)
         model = model.calibrated(sample.X, sample.y, sample.weights)
-    _report(model, str(data))
+    _report(model, shown_name(data))
     model.save(output)
     terminal.notice(f"Saved the model to {output}.")
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from piecefit.cli.flags import FIT_FLAGS
 from piecefit.cli.options_text import spelled_as_flags
 from piecefit.errors import OptionError
 from piecefit.formula.nodes import names_in
@@ -21,9 +22,23 @@ def check_left_out(estimator: Any, flag: str, columns: Collection[str]) -> None:
 
     It would take the name for a parameter.
     """
-    functions = getattr(estimator, "functions", [])
-    for text in [functions] if isinstance(functions, str) else functions:
-        if text not in POLYNOMIALS and (used := match_names(columns, names_in(parse(text)))):
+    for text in _formulas(estimator):
+        if used := match_names(columns, names_in(parse(text))):
             raise OptionError(
                 f"The formula {text!r} uses {min(used)!r}, which {flag} takes from the inputs."
             )
+
+
+def mentioned_names(estimator: Any) -> set[str]:
+    """Return the columns that an estimator's options name, and the names in its formulas."""
+    names = {name for text in _formulas(estimator) for name in names_in(parse(text))}
+    for parameter, value in estimator.get_params().items():
+        if value and parameter in FIT_FLAGS and FIT_FLAGS[parameter][1] == "COL":
+            names.update([value] if isinstance(value, str) else value)
+    return names
+
+
+def _formulas(estimator: Any) -> list[str]:
+    functions = getattr(estimator, "functions", [])
+    texts = [functions] if isinstance(functions, str) else functions
+    return [text for text in texts if text not in POLYNOMIALS]

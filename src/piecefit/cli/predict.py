@@ -1,5 +1,6 @@
 """The predict command."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +15,32 @@ from piecefit.model.frames import Frame
 from piecefit.model.model import Model, load
 from piecefit.model.prediction import departures
 from piecefit.model.spelling import count
-from piecefit.tables.reading import frame_for, open_table
+from piecefit.tables.matching import frame_for
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.reading import open_table
+from piecefit.tables.table import Table
 
 
-def run(
-    model_path: Path, data: Path, output: Path | None, level: float | None, explain: bool
-) -> None:
-    check_output(output, model_path, data)
-    model = load(model_path)
+@dataclass(frozen=True)
+class Request:
+    model: Path
+    data: Path
+    reading: ReadOptions
+    output: Path | None
+    level: float | None
+    explain: bool
+    keep: list[str]
+    keep_all: bool
+
+
+def run(request: Request) -> None:
+    output, level, explain = request.output, request.level, request.explain
+    check_output(output, request.model, request.data)
+    model = load(request.model)
     with terminal.progress("Predicting"), spelled_as_flags(["level"], {"level": "interval"}):
-        X = frame_for(model, open_table(data))
+        file = open_table(request.data, request.reading)
+        kept = [file.find([name])[name] for name in request.keep]
+        X = frame_for(model, file)
         limits = None if level is None else model.predict_interval(X, level)
         table = model.explain(X) if explain else pd.DataFrame({"prediction": model.predict(X)})
         if limits is not None:
@@ -31,7 +48,7 @@ def run(
             table.insert(2, "high", limits[:, 1])
         if explain:
             table["piece"] = table["piece"].map(_as_printed)
-        text = csv_text(table)
+        text = csv_text(_after_inputs(table, file, file.names if request.keep_all else kept))
     report_departures(model, X, "row")
     if output is None:
         terminal.program(text)
@@ -39,6 +56,17 @@ def run(
     with replacing(output) as stream:
         stream.write(text)
     terminal.notice(f"Wrote {count(len(X), 'prediction')} to {output}.")
+
+
+def _after_inputs(results: pd.DataFrame, file: Table, names: list[str]) -> pd.DataFrame:
+    """Put some of the file's columns first. Our own columns keep their names."""
+    carried, taken = {}, {*results.columns, *names}
+    for name in dict.fromkeys(names):
+        label = name
+        while name in results.columns and label in taken:
+            label += " (input)"
+        carried[label] = file.as_written(name)
+    return pd.concat([pd.DataFrame(carried, index=results.index), results], axis=1)
 
 
 def _as_printed(piece: int | tuple[int, ...]) -> int | str:

@@ -1,8 +1,7 @@
-"""A file's columns sorted into inputs, target and weights, and an account of what was read."""
+"""A file's columns sorted into inputs, target and weights."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +9,27 @@ import numpy as np
 import pandas as pd
 
 from piecefit.arrays import Floats
-from piecefit.cli import terminal
 from piecefit.errors import DataError, OptionError
-from piecefit.model import spelling
-from piecefit.model.schema import Column, Kind
-from piecefit.model.text import wrap
-from piecefit.tables.reading import find_names, open_table, typed_frame
-from piecefit.tables.sources import Source
+from piecefit.model.cells import nth_row
+from piecefit.model.names import match_names
+from piecefit.model.schema import Kind
+from piecefit.tables.identifiers import identifier_reason, may_be_codes
+from piecefit.tables.matching import check_numbering, find_needed
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.reading import open_table, shown_name
+from piecefit.tables.sources import note
+from piecefit.tables.table import Table
 
-_PLURALS = {"number": "numbers", "category": "categories", "date": "dates"}
-_MOST_NAMES_LISTED = 12
-_WIDTH = 100
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that flags name. `mentioned` are those that the learner's options name."""
+
+    target: str | None = None
+    weights: str | None = None
+    use: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    mentioned: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,8 @@ class Sample:
     weights: Floats
     n_without_target: int
     n_weightless: int
+    place: Callable[[int], str] = nth_row
+    unused: Sequence[str] = ()
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -43,20 +54,21 @@ class Sample:
         return {"rows_used": len(self.y), "rows_dropped": dropped}
 
 
-def require_columns(path: Path, source: Source) -> None:
-    if len(source.names) == 1:
+def require_columns(path: Path, table: Table) -> None:
+    if len(table.names) == 1:
+        advice = f" Name the separator with {table.options.spelled('separator')}."
         raise DataError(
-            f"{path} has only one column, {source.names[0]!r}. Cells must be separated by "
-            "commas, semicolons, tabs or bars."
+            f"{shown_name(path)} has only one column, {table.names[0]!r}."
+            + (advice if table.source.separator else "")
         )
 
 
 def claimed_columns(
-    source: Source, by_flag: Mapping[str, Sequence[str | None]]
+    table: Table, by_flag: Mapping[str, Sequence[str | None]]
 ) -> dict[str, list[str]]:
     """Return the file's own names for each flag's columns. No column may have two flags."""
     found = {
-        flag: list(dict.fromkeys(find_names(source, [n])[n] for n in names if n is not None))
+        flag: list(dict.fromkeys(table.find([n])[n] for n in names if n is not None))
         for flag, names in by_flag.items()
     }
     claimed: dict[str, str] = {}
@@ -67,118 +79,94 @@ def claimed_columns(
     return found
 
 
-def read_training(
-    path: Path,
-    target: str | None,
-    weights: str | None,
-    drop: Sequence[str],
-    categorical: Sequence[str],
-) -> Sample:
-    source = open_table(path)
-    require_columns(path, source)
+def read_training(path: Path, options: ReadOptions, roles: Roles) -> Sample:
+    table = open_table(path, options)
+    require_columns(path, table)
     named = claimed_columns(
-        source,
+        table,
         {
-            "--target": [target],
-            "--weights": [weights],
-            "--drop": drop,
-            "--categorical": categorical,
+            "--target": [roles.target],
+            "--weights": [roles.weights or table.source.weights],
+            "--use": roles.use,
+            "--drop": roles.drop,
         },
     )
     target, weights = (next(iter(named[flag]), None) for flag in ("--target", "--weights"))
-    drop, categorical = named["--drop"], named["--categorical"]
-    inputs = [name for name in source.names if name not in (target, weights, *drop)]
+    others = {target, weights, table.source.weights, *named["--drop"]}
+    inputs = [name for name in table.names if name not in others]
     if target is None and inputs:
         target = inputs.pop()
+        if target in named["--use"]:
+            raise OptionError(f"--use names the last column, {target!r}. Choose a --target.")
+    inputs = [name for name in inputs if name in named["--use"] or not roles.use]
     if target is None or not inputs:
         raise OptionError("No column is left to predict from.")
-    if target in categorical:
+    if (kind := table.declared.get(target, "number")) != "number":
         raise OptionError(
-            f"The last column, {target!r}, is the target and cannot be a category. "
-            "Choose another with --target."
+            f"Column {target!r} is the target and cannot be a {kind}. Choose another with --target."
         )
-    return usable_rows(source, typed_frame(source, inputs, categorical), target, weights)
+    X = table.frame(inputs)
+    if not roles.use:
+        wanted = {*table.declared, *match_names(roles.mentioned, inputs).values()}
+        X = _without_identifiers(X, wanted, options)
+    unused = [name for name in table.names if name != target and name not in X]
+    return replace(usable_rows(table, X, target, weights), unused=unused)
 
 
-def read_test(path: Path, training: Sample, weights: str | None) -> Sample:
+def _without_identifiers(X: pd.DataFrame, wanted: set[str], options: ReadOptions) -> pd.DataFrame:
+    reasons = {name: identifier_reason(name, X[name]) for name in X.columns if name not in wanted}
+    if sum(map(bool, reasons.values())) == len(X.columns):
+        raise DataError(
+            f"Column {X.columns[0]!r} looks like {reasons[X.columns[0]]}, and no other input is "
+            "left. Name the inputs with --use."
+        )
+    for name, reason in reasons.items():
+        keep = options.spelled("numeric" if X[name].dtype.kind == "f" else "categorical", name)
+        if reason:
+            note(f"Column {name!r} is left out as {reason}. {keep} keeps it.")
+        elif may_be_codes(name, X[name]):
+            declare = options.spelled("categorical", name)
+            note(f"Column {name!r} is read as numbers. If they are codes, add {declare}.")
+    return X.drop(columns=[name for name, reason in reasons.items() if reason])
+
+
+def read_test(path: Path, options: ReadOptions, training: Sample, weights: str | None) -> Sample:
     """Read a file with the training file's columns and kinds."""
-    source, target = open_table(path), str(training.y.name)
+    shared = replace(options, data_rows=None, format=None, numeric=(), categorical=(), date=())
+    table, target = open_table(path, shared), str(training.y.name)
+    names = [*training.kinds, target, *([weights] if weights else [])]
     try:
-        in_file = find_names(source, [*training.kinds, target, *([weights] if weights else [])])
-        columns = {}
-        for name, kind in training.kinds.items():
-            cells = source.cells(in_file[name], categorical=kind == "category")
-            cells.encode(Column(name, kind))  # A bad cell is better found before the fit.
-            columns[name] = cells.values
-        weights = in_file[weights] if weights else None
-        return usable_rows(source, pd.DataFrame(columns), in_file[target], weights)
+        check_numbering(table, names, target)
+        in_file = find_needed(table, names, names)
+        columns = {
+            name: table.read_as(in_file[name], kind, _levels(training.X[name]))
+            for name, kind in training.kinds.items()
+        }
+        weights = in_file[weights] if weights else table.source.weights
+        return usable_rows(table, pd.DataFrame(columns), in_file[target], weights)
     except DataError as error:
-        raise DataError(f"Cannot test on {path}. {error}") from None
+        raise DataError(f"Cannot test on {shown_name(path)}. {error}") from None
+
+
+def _levels(column: pd.Series) -> list[str]:
+    return list(column.cat.categories) if column.dtype == "category" else []
 
 
 def usable_rows(
-    source: Source, X: pd.DataFrame, target: str, weights: str | None, flag: str = "--target"
+    table: Table, X: pd.DataFrame, target: str, weights: str | None, flag: str = "--target"
 ) -> Sample:
     try:
-        y = source.cells(target).numbers()
+        y = table.numbers(target)
     except DataError as error:
-        raise DataError(
-            f"{error} The target must hold plain numbers such as 1234.5; {flag} chooses it."
-        ) from None
-    counts = np.ones(len(y)) if weights is None else source.cells(weights).numbers()
-    known = ~np.isnan(y)
+        raise DataError(f"{error} It is the target; {flag} chooses another.") from None
+    counts = np.ones(len(y)) if weights is None else table.numbers(weights)
+    known, place = ~np.isnan(y), table.source.place
     if (invalid := known & ~(counts >= 0)).any():
-        raise DataError(
-            f"The weight {weights!r} is negative or missing in row {invalid.argmax() + 1}."
-        )
+        where = place(int(invalid.argmax()))
+        raise DataError(f"The weight {weights!r} is negative or missing in {where}.")
     kept = known & (counts > 0)
     if not kept.any():
         wanted = f"a value of {target!r}" + (" and a weight above zero" if weights else "")
         raise DataError(f"No row has {wanted}." if len(y) else "The file has names but no rows.")
-    n_weightless = int((known & ~kept).sum())
-    return Sample(
-        X[kept], pd.Series(y, name=target)[kept], counts[kept], int((~known).sum()), n_weightless
-    )
-
-
-def report_rows(path: Path, sample: Sample) -> None:
-    dropped = {"with no target": sample.n_without_target, "of weight zero": sample.n_weightless}
-    n_read = len(sample.y) + sum(dropped.values())
-    reasons = " and ".join(f"{n:,} {reason}" for reason, n in dropped.items() if n)
-    outcome = f" Dropped {reasons}, leaving {len(sample.y):,}." if reasons else ""
-    terminal.notice(f"Read {spelling.count(n_read, 'row')} from {path}.{outcome}")
-
-
-def report_columns(sample: Sample) -> None:
-    terminal.notice(f"  target: {spelling.name(str(sample.y.name))}")
-    for kind, plural in _PLURALS.items():
-        names = [name for name, found in sample.kinds.items() if found == kind]
-        listed = [_described(name, sample.X[name], kind) for name in names[:_MOST_NAMES_LISTED]]
-        if len(names) > len(listed):
-            listed.append(f"and {len(names) - len(listed):,} more")
-        if names:
-            title = f"  {len(names):,} {plural if names[1:] else kind}: "
-            words = [*(f"{item}," for item in listed[:-1]), listed[-1]]
-            for line in wrap(words, _WIDTH, title, rest="    "):
-                terminal.notice(line)
-    for name, kind in sample.kinds.items():
-        for doubt in _doubts(sample.X[name]) if kind == "category" else ():
-            terminal.notice(f"Note: column {name!r} {doubt}")
-
-
-def _described(name: str, column: pd.Series, kind: str) -> str:
-    facts = [spelling.count(column.nunique(), "level")] if kind == "category" else []
-    if n_missing := int(column.isna().sum()):
-        facts.append(f"{n_missing:,} missing")
-    return spelling.name(name) + (f" ({', '.join(facts)})" if facts else "")
-
-
-def _doubts(column: pd.Series) -> Iterator[str]:
-    levels = list(column.dropna().unique())
-    if len(levels) > max(20, len(column) / 2):
-        yield "differs in most rows. If it is an identifier, leave it out with --drop."
-    folded = {level: " ".join(level.casefold().split()) for level in levels}
-    key, n_spellings = next(iter(Counter(folded.values()).most_common(1)), ("", 0))
-    if n_spellings > 1:
-        alike = " and ".join(repr(level) for level in levels if folded[level] == key)
-        yield f"has levels that differ only in case or spacing, such as {alike}. They stay apart."
+    dropped = int((~known).sum()), int((known & ~kept).sum())
+    return Sample(X[kept], pd.Series(y, name=target)[kept], counts[kept], *dropped, place)

@@ -9,7 +9,7 @@ from piecefit.arrays import Bools, Floats
 from piecefit.fitting import weighted
 from piecefit.model.cells import Cells, to_label
 from piecefit.model.schema import MONTHS, WEEKDAYS, Column, Part
-from piecefit.tables.kinds import kind_of
+from piecefit.tables.kinds import check_levels, kind_of
 
 # Over a shorter span than its cycle, a part of the calendar only restates the trend.
 _CALENDAR: tuple[tuple[Part, tuple[str, ...], int], ...] = (
@@ -24,6 +24,7 @@ def read_column(cells: Cells, kept: Bools) -> tuple[Column, Floats]:
     if column.kind == "category":
         present, index = cells.distinct()
         labels = {to_label(present[i]) for i in np.unique(index[kept]) if i >= 0}
+        check_levels(cells.name, len(labels))
         column = replace(column, levels=tuple(sorted(labels, key=lambda v: (_size(v), v))))
     return column, cells.encode(column)[kept]
 

@@ -52,7 +52,7 @@ def to_days(value: object) -> float | None:
             value = datetime.fromisoformat(value.strip())
         except ValueError:
             return None
-    if not isinstance(value, date):
+    if not isinstance(value, date) or value != value:  # pandas' NaT is a date.
         return None
     if not isinstance(value, datetime):
         value = datetime(value.year, value.month, value.day)
@@ -74,6 +74,10 @@ def _spelling_key(label: str) -> object:
     return label.lower() if label.lower() in ("true", "false") else composed(label)
 
 
+def nth_row(position: int) -> str:
+    return f"row {position + 1}"
+
+
 def durations_error(name: str) -> DataError:
     return DataError(f"Column {name!r} holds durations. Convert it to a number, such as days.")
 
@@ -83,13 +87,15 @@ class Cells:
     """A column's values: an array of numbers or dates, or else any objects.
 
     `categorical` is true if its source declared it a category. With `verbatim`, the source has
-    its own way to mark a missing value, so that text such as NA is only text.
+    its own way to mark a missing value, so that text such as NA is only text. `place` says where
+    a user finds a row.
     """
 
     name: str
     values: NDArray[Any] | Sequence[object]
     categorical: bool = False
     verbatim: bool = False
+    place: Callable[[int], str] = nth_row
 
     @property
     def storage(self) -> str:
@@ -125,8 +131,8 @@ class Cells:
         else:
             values = self._converted(to_number, "a number")
         if np.isinf(values).any():
-            row = int(np.isinf(values).argmax()) + 1
-            raise DataError(f"Column {self.name!r} holds infinity in row {row}.")
+            place = self.place(int(np.isinf(values).argmax()))
+            raise DataError(f"Column {self.name!r} holds infinity in {place}.")
         return values
 
     def days(self) -> Floats:
@@ -172,7 +178,7 @@ class Cells:
         if None in converted:
             position = converted.index(None)
             raise DataError(
-                f"Column {self.name!r} holds {present[position]!r} in row "
-                f"{int((index == position).argmax()) + 1}, where {expected} is needed."
+                f"Column {self.name!r} holds {present[position]!r} in "
+                f"{self.place(int((index == position).argmax()))}, where {expected} is needed."
             )
         return np.array([*converted, math.nan], dtype=float)[index]

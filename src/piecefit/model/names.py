@@ -2,7 +2,9 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\ufeff"))
 
 
 def composed(text: str) -> str:
@@ -10,19 +12,34 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def match_names(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]:
-    """Return the offered name for each wanted one that has it: itself, or its other encoding."""
+def spaced(text: str) -> str:
+    """Return text with single plain spaces, and without characters that cannot be seen."""
+    return " ".join(composed(text).translate(_INVISIBLE).split())
+
+
+def loose(text: str) -> str:
+    return spaced(text).casefold()
+
+
+def match_names(
+    wanted: Iterable[str], offered: Iterable[str], *, loosely: bool = False
+) -> dict[str, str]:
+    """Return the offered name for each wanted one that has it: itself, or its other encoding.
+
+    With `loosely`, letter case and spacing may differ too.
+    """
     wanted, offered = set(wanted), set(offered)
     matches = {name: name for name in wanted & offered}
-    spare = _by_form(offered - wanted)
-    for form, names in _by_form(wanted - offered).items():
-        if len(names) == len(spare[form]) == 1:  # Never guess between two.
-            matches[names[0]] = spare[form][0]
+    for form_of in (composed, spaced, loose) if loosely else (composed,):
+        spare = _by_form(offered - set(matches.values()), form_of)
+        for form, names in _by_form(wanted - set(matches), form_of).items():
+            if len(names) == len(spare[form]) == 1:  # Never guess between two.
+                matches[names[0]] = spare[form][0]
     return matches
 
 
-def _by_form(names: Iterable[str]) -> defaultdict[str, list[str]]:
+def _by_form(names: Iterable[str], form_of: Callable[[str], str]) -> defaultdict[str, list[str]]:
     groups = defaultdict(list)
     for name in names:
-        groups[composed(name)].append(name)
+        groups[form_of(name)].append(name)
     return groups

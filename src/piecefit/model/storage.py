@@ -12,6 +12,7 @@ import math
 import os
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from numbers import Real
@@ -104,12 +105,9 @@ def _laid_out(value: Any, indent: str) -> str:
     return f"{flat[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{flat[-1]}"
 
 
-@cache
-def hints_of(cls: Any) -> dict[str, Any]:
-    return get_type_hints(cls)
+hints_of: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
 
 
-@cache
 def tag_of(cls: Any) -> str:
     return re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
 

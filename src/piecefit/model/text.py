@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _SHARED, _SCORE = "shared terms", "score {}"
 _MOST_TERMS_REPEATED = 4
 _INDENT = " " * 9
+
+_UP_TO_A_COMMA = re.compile(r"""(?:"(?:\\.|[^"\\])*"|`[^`]*`|[^,]|,(?! ))+,?""")
 
 
 def headline(model: Model) -> str:
@@ -70,7 +73,12 @@ def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
 
 
 def wrap(words: list[str], width: int, first: str = "", rest: str = "") -> list[str]:
-    """Fill lines with words, which unlike textwrap's may hold spaces."""
+    """Fill lines with words, which unlike textwrap's may hold spaces.
+
+    A word too long for any line is broken after its commas, as between the levels of a set.
+    """
+    room = width - max(len(first), len(rest))
+    words = [part for word in words for part in (_parts(word) if len(word) > room else [word])]
     lines = [first + word for word in words[:1]]
     for word in words[1:]:
         if len(lines[-1]) + 1 + len(word) > width:
@@ -78,6 +86,10 @@ def wrap(words: list[str], width: int, first: str = "", rest: str = "") -> list[
         else:
             lines[-1] += " " + word
     return lines
+
+
+def _parts(word: str) -> list[str]:
+    return [part.lstrip(" ") for part in _UP_TO_A_COMMA.findall(word)] or [word]
 
 
 def _outline(split: Split, model: Model, width: int, path: Region = ()) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """ARFF, the format of Weka's data sets."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -11,7 +12,8 @@ import numpy as np
 
 from piecefit.errors import DataError
 from piecefit.model.cells import Cells, to_number
-from piecefit.tables.sources import check_distinct, open_text
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.sources import Source, check_distinct, check_width, note, open_text
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<quoted>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|(?P<mark>[{},])|%.*"""
@@ -22,7 +24,8 @@ _NEEDS_TOKENS = re.compile(r"""['"{}%]|,\s*,""")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-3][0-7]{2}|.)")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _DATE_FIELDS = {
-    "yyyy": "%Y", "MM": "%m", "M": "%m", "MMM": "%b", "MMMM": "%B", "dd": "%d", "d": "%d",
+    "yy": "%y", "yyyy": "%Y",
+    "MM": "%m", "M": "%m", "MMM": "%b", "MMMM": "%B", "dd": "%d", "d": "%d",
     "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "a": "%p", "mm": "%M", "ss": "%S", "SSS": "%f",
     "EEE": "%a", "EEEE": "%A", "Z": "%z", "X": "%z", "XX": "%z", "XXX": "%z",
 }  # fmt: skip
@@ -49,41 +52,60 @@ class _Attribute:
         raise DataError(f"a sparse row must give a value for {self.name!r}.")
 
 
-class ArffFile:
-    def __init__(self, path: Path) -> None:
+class ArffFile(Source):
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         self._attributes: list[_Attribute] = []
-        with open_text(path) as stream:
+        self._lines: list[int] = []
+        self._weights: list[float] = []
+        with open_text(path, options) as stream:
             rows = list(self._rows(stream))
+        self._positions = {each.name: position for position, each in enumerate(self._attributes)}
         self.names = [attribute.name for attribute in self._attributes]
-        check_distinct(self.names)
         self.n_rows = len(rows)
         self._values = np.array(rows, dtype=object).reshape(self.n_rows, len(self.names))
+        if any(weight != 1 for weight in self._weights):
+            self.weights = "row_weight"
+            while self.weights in self._positions:
+                self.weights += "_"
+            self.names.insert(0, self.weights)
+            note(f"The rows have weights, which are read as the column {self.weights!r}.")
+        check_distinct(self.names)
 
-    def cells(self, name: str, *, categorical: bool = False) -> Cells:
-        position = self.names.index(name)
-        attribute, values = self._attributes[position], self._values[:, position]
-        if categorical or attribute.type == "string":
-            return Cells(name, values, categorical=True)
+    def cells(self, name: str, *, as_text: bool = False) -> Cells:
+        if name == self.weights:
+            return Cells(name, np.array(self._weights), place=self.place)
+        attribute = self._attributes[self._positions[name]]
+        cells = Cells(name, self._values[:, self._positions[name]], place=self.place)
         if attribute.type == "nominal":
-            _check_levels(attribute, values.tolist())
-            return Cells(name, values, categorical=True)
+            _check_levels(attribute, cells)
+        if attribute.type in ("nominal", "string"):
+            return replace(cells, categorical=True, verbatim=attribute.type == "nominal")
         if attribute.type == "date":
-            moments = [_moment(attribute, value, row) for row, value in enumerate(values, start=1)]
-            return Cells(name, np.array(moments, dtype="datetime64[us]"))
+            moments = [_moment(attribute, cells, row) for row in range(self.n_rows)]
+            return replace(cells, values=np.array(moments, dtype="datetime64[us]"))
+        if as_text:
+            return cells
         with suppress(ValueError):
-            return Cells(name, values.astype(float))
-        return Cells(name, Cells(name, values).numbers())  # Slower, but it names a bad cell.
+            return replace(cells, values=np.asarray(cells.values).astype(float))
+        return replace(cells, values=cells.numbers())  # Slower, but it names a bad cell.
+
+    def place(self, row: int) -> str:
+        return f"line {self._lines[row]}"
 
     def _rows(self, lines: Iterable[str]) -> Iterator[list[str | None]]:
         in_data = False
         for number, line in enumerate(lines, start=1):
             try:
                 if not in_data:
-                    in_data = self._declare(_tokens(line))
-                elif row := _row(line, self._attributes):
-                    yield row
+                    in_data = self._declare(_tokens(line.removeprefix("\ufeff")))
+                    continue
+                row, weight = _row(line, self._attributes)
             except DataError as error:
                 raise DataError(f"In line {number}, {error}") from None
+            if row:
+                self._lines.append(number)
+                self._weights.append(weight)
+                yield row
         if not in_data:
             raise DataError("It has no @data line.")
 
@@ -92,6 +114,7 @@ class ArffFile:
         keyword = tokens[0].lower() if tokens else "@relation"
         if keyword == "@attribute":
             self._attributes.append(_attribute(tokens[1:]))
+            check_width(len(self._attributes))
         elif keyword == "@data":
             if len(tokens) > 1 or not self._attributes:
                 raise DataError("@data must stand alone, after the @attribute lines.")
@@ -158,12 +181,14 @@ def _attribute(tokens: list[str]) -> _Attribute:
     )
 
 
-def _row(line: str, attributes: list[_Attribute]) -> list[str | None]:
-    """Return a line's values with None for a missing one, or nothing if it holds no row."""
-    if not _NEEDS_TOKENS.search(line) and not line.lstrip().startswith(","):
+def _row(line: str, attributes: list[_Attribute]) -> tuple[list[str | None], float]:
+    """Return a line's values, with None for a missing one, and its weight."""
+    is_plain = not _NEEDS_TOKENS.search(line) and not line.lstrip().startswith(",")
+    tokens, weight = ([], 1.0) if is_plain else _without_weight(_tokens(line))
+    if is_plain:
         values = line.replace(",", " ").split()
-    elif not (tokens := _without_weight(_tokens(line))):
-        return []
+    elif not tokens:
+        values = []
     elif _is(tokens[0], "{") and _is(tokens[-1], "}"):
         values = _sparse_values(tokens[1:-1], attributes)
     elif all(groups := _groups(tokens)):
@@ -175,18 +200,16 @@ def _row(line: str, attributes: list[_Attribute]) -> list[str | None]:
             f"the row has {len(values)} value(s), but there are {len(attributes)} attributes. "
             "A value with spaces or commas needs quotes."
         )
-    return [None if value == "?" else str(value) for value in values]
+    return [None if value == "?" else str(value) for value in values], weight
 
 
-def _without_weight(tokens: list[str]) -> list[str]:
+def _without_weight(tokens: list[str]) -> tuple[list[str], float]:
     if len(tokens) < 4 or not (_is(tokens[-3], "{") and _is(tokens[-1], "}")):
-        return tokens
-    if to_number(tokens[-2]) != 1:
-        raise DataError(
-            f"the row has the weight {{{tokens[-2]}}}, and row weights are not read. "
-            "Put them in a column, and name it with --weights."
-        )
-    return tokens[: -4 if _is(tokens[-4], ",") else -3]
+        return tokens, 1.0
+    weight = to_number(tokens[-2])
+    if weight is None or not 0 <= weight < math.inf:
+        raise DataError(f"the row's weight, {tokens[-2]!r}, must be a number of at least 0.")
+    return tokens[: -4 if _is(tokens[-4], ",") else -3], weight
 
 
 def _sparse_values(tokens: list[str], attributes: list[_Attribute]) -> list[str]:
@@ -201,26 +224,26 @@ def _sparse_values(tokens: list[str], attributes: list[_Attribute]) -> list[str]
     return [value for _, value in sorted((given | omitted).items())]
 
 
-def _check_levels(attribute: _Attribute, values: list[str | None]) -> None:
+def _check_levels(attribute: _Attribute, cells: Cells) -> None:
     allowed = {None, *attribute.levels}
-    for row, value in enumerate(values, start=1):
+    for row, value in enumerate(cells.values):
         if value not in allowed:
             raise DataError(
-                f"Column {attribute.name!r} holds {value!r} in row {row}, which is not among its "
-                "declared levels."
+                f"Column {attribute.name!r} holds {value!r} in {cells.place(row)}, which is not "
+                "among its declared levels."
             )
 
 
-def _moment(attribute: _Attribute, text: str | None, row: int) -> datetime | None:
-    if text is None:
+def _moment(attribute: _Attribute, cells: Cells, row: int) -> datetime | None:
+    if not isinstance(text := cells.values[row], str):
         return None
     pattern = attribute.date_format and _strptime_pattern(attribute.date_format, attribute.name)
     try:
         moment = datetime.strptime(text, pattern) if pattern else datetime.fromisoformat(text)
     except (ValueError, re.error):
         raise DataError(
-            f"Column {attribute.name!r} holds {text!r} in row {row}, where a date written as "
-            f"{attribute.date_format or '2024-12-31T23:59:59'} is needed."
+            f"Column {attribute.name!r} holds {text!r} in {cells.place(row)}, where a date "
+            f"written as {attribute.date_format or '2024-12-31T23:59:59'} is needed."
         ) from None
     return moment.replace(tzinfo=None)
 

@@ -1,133 +1,185 @@
-"""CSV and its relatives. DuckDB splits the text; what a cell means is decided elsewhere."""
+"""CSV and its relatives as a grid. DuckDB splits the text; what a cell means is decided later."""
 
 import glob
-import logging
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TextIO
 
 import duckdb
 import numpy as np
+from numpy.typing import NDArray
 
+from piecefit.arrays import Floats, Ints
 from piecefit.errors import DataError
-from piecefit.model.cells import MISSING_MARKS, Cells
-from piecefit.tables import layout
-from piecefit.tables.sources import open_text
+from piecefit.model.cells import MISSING_MARKS
+from piecefit.tables.dialect import FIXED_DIALECT, SPACED_CELL, bare_lines, separator_of
+from piecefit.tables.grid import Row
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.sources import check_width, connect, encoding_error, open_text
 
-_log = logging.getLogger("piecefit")
+MAX_LINE = 2_000_000
 
-# Left to guess these, DuckDB skips rows, takes # for a comment and an apostrophe for a quote.
-_FIXED = """header = false, skip = 0, comment = '', quote = '"', escape = '"',
-    hive_partitioning = false"""
-
-_SNIFF = f"""
-    SELECT Delimiter, len(Columns)
-    FROM sniff_csv($path, {_FIXED}, all_varchar = true, ignore_errors = true)"""
+_HEAD_LINES = 1000
+# DuckDB reads this cell as NULL. It keeps a blank line's place, so that rows keep their numbers.
+_NO_CELL = "\x01"
+# After a quote that is never closed, DuckDB drops the rest of the file without a word.
+_LAST_ROW = "\x02"
 
 _LOAD = f"""
-    CREATE TABLE cells AS FROM read_csv($path, {_FIXED}, auto_detect = false, strict_mode = true,
-        delim = $delimiter, columns = $columns)"""
+    CREATE TABLE cells AS FROM read_csv($path, {FIXED_DIALECT}, auto_detect = false,
+        strict_mode = true, null_padding = true, nullstr = $none, parallel = $parallel,
+        max_line_size = {5 * MAX_LINE}, delim = $delimiter, columns = $columns)"""
 
+_NOT_PLAIN, _MISSING, _SMALL_WHOLE, _MAY_BE_THOUSANDS, _PLAIN = range(5)
 # A leading zero may mark a code, so such a column stays text until its kind is decided.
-_IS_PLAIN_NUMBER = """
-    SELECT bool_and(CASE
-        WHEN regexp_full_match({0}, $number) THEN TRY_CAST({0} AS DOUBLE) IS NOT NULL
-        ELSE list_contains($marks, lower(trim(coalesce({0}, ''))))
-    END) FROM cells WHERE rowid > 0"""
-_PLAIN_NUMBER = r" *[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)? *"
+_NUMBERS = rf"""
+    SELECT coalesce(TRY_CAST($c AS DOUBLE), 'nan') AS value, (CASE
+        WHEN value <> 'nan' AND regexp_full_match($c,
+            ' *[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)? *') THEN CASE
+            WHEN abs(value) >= 1000 THEN {_PLAIN}
+            WHEN NOT contains($c, '.') THEN {_SMALL_WHOLE}
+            WHEN abs(value) >= 1 AND rtrim($c) LIKE '%.___' THEN {_MAY_BE_THOUSANDS}
+            ELSE {_PLAIN} END
+        WHEN list_contains($marks, lower(trim(coalesce($c, '')))) THEN {_MISSING}
+        ELSE {_NOT_PLAIN} END)::TINYINT AS form
+    FROM cells"""
 
 
-class DelimitedFile:
-    def __init__(self, path: Path) -> None:
-        # Without a temporary directory DuckDB cannot leave files in the working one.
-        self._database = duckdb.connect(config={"temp_directory": ""})
-        self._database.execute("SET enable_progress_bar = false")
-        self._load(path)
-        self.n_rows = int(self._one("SELECT count(*) FROM cells")[0]) - 1
-        header = [(cell or "").strip() for cell in self._one("FROM cells WHERE rowid = 0")]
-        self._positions = layout.named_positions(header, self._is_empty)
-        self.names = list(self._positions)
-        if len(header) > 1:
-            self._drop_padding(len(header))
-        layout.check_header(self)
-        if self.n_rows:
-            last = self._one(f"FROM cells WHERE rowid = {self.n_rows}")
-            layout.check_last_row(self, {n: last[i] for n, i in self._positions.items()})
+class DelimitedGrid:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._database = connect()
+        self.separator: str | None = None
+        self.width = 0
+        try:
+            self._load(path, options)
+        except duckdb.InvalidInputException as error:
+            raise DataError(_explained(str(error), options)) from None
+        except duckdb.OutOfMemoryException:
+            raise MemoryError from None
+        listed = ", ".join(f"c{position}" for position in range(self.width))
+        found = self._arrays(
+            f"SELECT list_count([{listed}]) AS n, trim(concat({listed}), ' \t\xa0') = '' AS blank, "
+            f"c0 IS NOT DISTINCT FROM '{_LAST_ROW}' AS last FROM cells"
+        )
+        if not found["last"][-1:].any():
+            raise DataError(f"In row {len(found['last']) + 1}, a quote is never closed.")
+        self.n_cells, self.is_blank = found["n"][:-1], found["blank"][:-1]
 
-    def cells(self, name: str, *, categorical: bool = False) -> Cells:
-        column = f"c{self._positions[name]}"
-        if not categorical and self._is_plain_number(column):
-            return Cells(name, self._values(f"coalesce(TRY_CAST({column} AS DOUBLE), 'nan')"))
-        return Cells(name, self._values(f"coalesce({column}, '')"), categorical)
+    def rows(self, numbers: Ints) -> list[Row]:
+        if not len(numbers):
+            return []
+        query = "FROM cells WHERE rowid BETWEEN $low AND $high AND rowid IN (SELECT unnest($rows))"
+        given = {"low": int(numbers.min()), "high": int(numbers.max()), "rows": numbers.tolist()}
+        return list(self._database.execute(f"{query} ORDER BY rowid", given).fetchall())
 
-    def _load(self, path: Path) -> None:
+    def column(self, position: int, rows: Ints) -> NDArray[Any]:
+        return self._arrays(f"SELECT coalesce(c{position}, '') AS text FROM cells")["text"][rows]
+
+    def plain_numbers(self, position: int, rows: Ints) -> Floats | None:
+        found = self._arrays(_NUMBERS.replace("$c", f"c{position}"), marks=list(MISSING_MARKS))
+        forms = np.bincount(found["form"][rows], minlength=_PLAIN + 1)
+        if forms[_NOT_PLAIN] or (forms[_MAY_BE_THOUSANDS] and not forms[_PLAIN]):
+            return None
+        return found["value"][rows]
+
+    def rows_matching(self, position: int, pattern: str) -> Ints:
+        query = f"SELECT rowid FROM cells WHERE regexp_full_match(trim(c{position}), $text, 'i')"
+        return self._arrays(f"{query} ORDER BY rowid", text=pattern)["rowid"]
+
+    def _load(self, path: Path, options: ReadOptions) -> None:
         with TemporaryDirectory(prefix="piecefit-") as folder:
             # DuckDB reads a plain copy: it refuses mixed line endings, and cannot reread a pipe.
             copy = Path(folder, "table.csv")
-            with open_text(path) as text, copy.open("w", encoding="utf-8", newline="") as plain:
-                filled = ((number, line) for number, line in enumerate(text) if line.strip())
-                n_blank, header = next(filled, (0, ""))
-                if not header:
-                    raise DataError("It is empty.")
-                layout.check_first_line(header)
-                plain.writelines(_without_stray_spaces(chain([header], text)))
-            escaped = glob.escape(str(copy))
-            try:
-                delimiter, width = self._one(_SNIFF, path=escaped)
-                columns = {f"c{position}": "VARCHAR" for position in range(width)}
-                self._one(_LOAD, path=escaped, delimiter=delimiter, columns=columns)
-            except duckdb.InvalidInputException as error:
-                raise DataError(_explained(str(error), n_blank)) from None
+            with open_text(path, options) as text, copy.open("w", encoding="utf-8") as plain:
+                lines = iter(lambda: _checked_line(text), "")
+                head, told = _head(lines, options)
+                bare = bare_lines(head)
+                self.separator = told or separator_of(bare, self._database, Path(folder))
+                delimiter = "\t" if self.separator == " " else self.separator
+                rows: Iterable[str] = chain(head, lines)
+                if self.separator == " ":
+                    bare, rows = list(map(_with_tabs, bare)), map(_with_tabs, rows)
+                self.width = 1 + max(line.count(delimiter) for line in bare)
+                check_width(self.width)
+                has_broken_cells = _copy(rows, plain, delimiter)
+            parameters = {
+                "path": glob.escape(str(copy)),
+                "none": _NO_CELL,
+                "parallel": not has_broken_cells,
+                "delimiter": delimiter,
+                "columns": {f"c{position}": "VARCHAR" for position in range(self.width)},
+            }
+            self._database.execute(_LOAD, parameters)
 
-    def _drop_padding(self, width: int) -> None:
-        """Drop the rows of bare separators that spreadsheets leave below a table."""
-        joined = f"concat({', '.join(f'c{position}' for position in range(width))})"
-        if self._one(f"SELECT trim({joined}) FROM cells WHERE rowid = {self.n_rows}")[0]:
-            return
-        last = self._one(f"SELECT max(rowid) FROM cells WHERE trim({joined}) <> ''")[0]
-        _log.warning("Left out %d empty row(s) at the end of the file.", self.n_rows - last)
-        self._one(f"DELETE FROM cells WHERE rowid > {last}")
-        self.n_rows = last
-
-    def _is_plain_number(self, column: str) -> bool:
-        query = _IS_PLAIN_NUMBER.format(column)
-        return bool(self._one(query, number=_PLAIN_NUMBER, marks=list(MISSING_MARKS))[0])
-
-    def _is_empty(self, position: int) -> bool:
-        return not self._one(f"SELECT count(*) FROM cells WHERE trim(c{position}) <> ''")[0]
-
-    def _values(self, expression: str) -> np.ndarray:
-        result = self._database.execute(f"SELECT {expression} AS v FROM cells WHERE rowid > 0")
-        return np.asarray(result.fetchnumpy()["v"])
-
-    def _one(self, query: str, **parameters: object) -> tuple[Any, ...]:
-        return self._database.execute(query, parameters).fetchall()[0]
+    def _arrays(self, query: str, **parameters: object) -> dict[str, NDArray[Any]]:
+        found = self._database.execute(query, parameters).fetchnumpy()
+        return {name: np.asarray(values) for name, values in found.items()}
 
 
-def _without_stray_spaces(lines: Iterable[str]) -> Iterator[str]:
-    """Empty the lines that hold only spaces, unless they are part of a quoted cell."""
-    n_quotes = 0
+def _checked_line(text: TextIO) -> str:
+    if len(line := text.readline(MAX_LINE + 1)) > MAX_LINE:
+        raise DataError(f"A line is longer than the {MAX_LINE:,} characters that are read.")
+    return line
+
+
+def _head(lines: Iterable[str], options: ReadOptions) -> tuple[list[str], str | None]:
+    """Return the first lines, and the separator if the user or Excel's sep= line gives it."""
+    head = list(islice(lines, _HEAD_LINES))
+    head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
+    first = next((line for line in head if line.strip()), "")
+    if not first:
+        raise DataError("It is empty.")
+    if "\0" in first.strip("\0\n"):
+        raise encoding_error(options)
+    if any(re.match(r"@relation\s", line, re.IGNORECASE) for line in head):
+        raise DataError(f"It looks like ARFF. Add {options.spelled('format', 'arff')}.")
+    if (told := re.fullmatch(r'"?sep=([,;|\t])"?[,;|\t]*\n', head[0])) and "".join(
+        head[1:]
+    ).strip():
+        return ["\n", *head[1:]], options.delimiter or told[1]
+    return head, options.delimiter
+
+
+def _with_tabs(line: str) -> str:
+    return "\t".join(SPACED_CELL.findall(line)) + "\n"
+
+
+def _copy(lines: Iterable[str], plain: TextIO, delimiter: str) -> bool:
+    """Write lines for DuckDB, and return whether a cell may span several."""
+    line, is_in_quotes, has_broken_cells = "\n", False, False
     for line in lines:
-        n_quotes += line.count('"')
-        yield line.lstrip(" ") if line.isspace() and n_quotes % 2 == 0 else line
+        if not is_in_quotes and line.isspace() and delimiter not in line:
+            line = _NO_CELL + "\n"
+        elif '"' in line:
+            if not is_in_quotes:
+                line = _without_padding(line, delimiter)
+            if line.count('"') % 2:
+                is_in_quotes, has_broken_cells = not is_in_quotes, True
+        plain.write(line)
+    plain.write("\n" * (not line.endswith("\n")) + _LAST_ROW + "\n")
+    return has_broken_cells
 
 
-def _explained(message: str, n_blank: int) -> str:
+def _without_padding(line: str, delimiter: str) -> str:
+    """DuckDB sees an opening quote after one space, but not after two."""
+    if '  "' not in line:
+        return line
+    mark = re.escape(delimiter)
+    return re.sub(rf'(?<![^{mark}]) *("(?:[^"]+|"")*+")', r"\1", line)
+
+
+def _explained(message: str, options: ReadOptions) -> str:
     """Restate DuckDB's complaint, whose own advice names options that are not ours."""
     line = re.search(r"Error on Line: (\d+)", message)
-    place = f"Line {int(line[1]) + n_blank}" if line else "A line"
-    if widths := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
-        amount = "more" if int(widths[2]) > int(widths[1]) else "fewer"
+    place = f"Row {line[1]}" if line else "A row"
+    if "Expected Number of Columns" in message:
         return (
-            f"{place} has {amount} cells than the {widths[1]} expected. The file must "
-            "hold one row of names and then only data, with quotes around any cell that holds "
-            "the separator."
+            f"{place} has more cells than the rows above it. Put quotes around a cell that holds "
+            f"the separator, or name the separator with {options.spelled('separator')}."
         )
-    if "Maximum line size" in message:
-        return f"{place} is longer than 2 MB."
     return (
         f"{place} cannot be split into cells. Check that every quote is closed, and that a quote "
         'inside a quoted cell is doubled ("").'

@@ -8,84 +8,94 @@ import numpy as np
 
 from piecefit.arrays import Bools, Ints
 from piecefit.errors import CellTypeError, DataError
-from piecefit.model.cells import NUMBER_PATTERN, Cells, to_days, to_number
+from piecefit.model.cells import Cells, to_days, to_label, to_number
 from piecefit.model.schema import Kind
+from piecefit.tables.datings import dating
+from piecefit.tables.marks import is_error, is_gap
+from piecefit.tables.numerals import clock_hours, numeral
 
+MAX_LEVELS = 100_000
 # More distinct numbers than this are measurements, however many rows hold something else.
 _FEW_LEVELS = 12
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_ANY_DATE = re.compile(
-    r"(?:[a-z]{3,9},? )?"
-    r"(?:\d{1,2}([/.-]) ?\d{1,2}\1 ?(?:\d{4}|\d{2})|\d{4}([/.-])\d{1,2}\2\d{1,2}"
-    rf"|\d{{1,2}}(?:st|nd|rd|th|\.)?[ /-]?{_MONTH}[ ,/-]*\d{{2,4}}"
-    rf"|{_MONTH} \d{{1,2}}(?:st|nd|rd|th)?,? \d{{4}})"
-    r"(?:,?[ T].*)?",
-    re.IGNORECASE,
-)
-_SIGNS = r"[-+\u2212\u2013$\u20ac\u00a3\u00a5%()'\s]*"
-_DRESSED_NUMBER = re.compile(
-    rf"{_SIGNS}[.,]?\d+(?:[.,'\u2019_\s]\d+)*(?:[eE][-+\u2212]?\d+)?{_SIGNS}"
-)
-_NUMBER_WITH_UNIT = re.compile(rf"{NUMBER_PATTERN}\s?[^\d\s]{{1,8}}")
-_SEPARATED_DIGITS = re.compile(r"\d[,'\u2019_\s]\d|\.\d+\.\d")
+# Numbers that cannot be read: 1.2.3 and <0.5 and ~3.
+_GARBLED = re.compile(r"[-+\u2212(]?[0-9]+(?:[.,_'\s]+[0-9]+)+\)?")
+_QUALIFIED = re.compile(r"[<>~\u2248\u2264\u2265]=? ?[-+]?[0-9][0-9.,]*|[0-9][0-9.,]* ?[+*?]")
 
 
 def kind_of(cells: Cells) -> Kind:
-    """Decide a column's kind, and refuse one that would only be a category by accident."""
+    """Decide the kind of a frame's column, and refuse one that is a category only by accident."""
     if cells.categorical:
         return "category"
     if cells.storage != "O":
         return "number" if cells.storage == "f" else "date"
     present, index = cells.distinct()
-    if not present:
-        return "number"
-    if all(isinstance(value, bool | np.bool_) for value in present):
+    _check_types(cells, present, index)
+    kind = apparent_kind(present, index)
+    if kind == "category":
+        return kind
+    convert, form = (to_number, "-1234.5") if kind == "number" else (to_days, "2024-12-31")
+    if (stray := _where(present, lambda value: convert(value) is None)).any():
+        first = _first(cells, stray, present, index)
+        raise DataError(
+            f"Column {cells.name!r} looks like {kind}s, but {first}. Write each as {form} or leave "
+            "it empty, or give the column a Categorical dtype. "
+            "piecefit.read_table reads a file's other spellings."
+        )
+    return kind
+
+
+def apparent_kind(present: Sequence[object], index: Ints) -> Kind:
+    """Return what most of a column's distinct values look like, in any spelling."""
+    if present and all(isinstance(value, bool | np.bool_) for value in present):
         return "category"
-    numbers = _where(present, lambda value: to_number(value) is not None)
-    if numbers.all():
-        return "category" if _are_codes(present) else "number"
-    _check_types(cells.name, present, index)
-    dates = _where(present, lambda value: to_days(value) is not None)
-    if dates.all():
+    telling = _where(present, lambda value: not (is_error(value) or is_gap(value)))
+    if not telling.any():
+        return "category" if any(map(is_gap, present)) else "number"
+    counts = np.bincount(index[index >= 0], minlength=len(present))[telling]
+    values = [value for value, tells in zip(present, telling, strict=True) if tells]
+    if all(to_number(value) is not None for value in values):
+        return "category" if are_codes(values) else "number"
+    if _mostly(_where(values, dating), counts) and not _are_seasons(values):
         return "date"
+    are_many = len(values) > _FEW_LEVELS
+    numeric = _where(values, lambda value: _is_numeric(value, are_many))
+    return "number" if _mostly(numeric, counts) else "category"
 
-    counts = np.bincount(index[index >= 0])
-    if _mostly(dates | _matching(present, _ANY_DATE), counts):
+
+def are_codes(values: Sequence[object]) -> bool:
+    """Whether all are digits and some have a leading zero, as postcodes do."""
+    labels = [to_label(value) for value in values]
+    return all(map(str.isdigit, labels)) and any(s[0] == "0" and len(s) > 1 for s in labels)
+
+
+def check_levels(name: str, n_levels: int) -> None:
+    if n_levels > MAX_LEVELS:
         raise DataError(
-            f"Column {cells.name!r} looks like dates, but {_first(~dates, present, index)}. "
-            f"Write every date as 2024-12-31, {_OR_CATEGORY}"
+            f"Column {name!r} has {n_levels:,} levels, and at most {MAX_LEVELS:,} are fitted. "
+            "Leave it out, or group its levels."
         )
-    numeric = numbers | _matching(present, _DRESSED_NUMBER)
-    if len(present) > _FEW_LEVELS:
-        numeric |= _matching(present, _NUMBER_WITH_UNIT)
-    if _mostly(numeric, counts):
-        stray = int((~numbers).argmax())
-        raise DataError(
-            f"Column {cells.name!r} looks like numbers, but {_first(~numbers, present, index)}. "
-            f"{_number_advice(str(present[stray]), numeric[stray])}, {_OR_CATEGORY}"
-        )
-    return "category"
 
 
-_OR_CATEGORY = (
-    "or drop the column, or declare it a category "
-    "(--categorical on the command line, a Categorical dtype in a frame)."
-)
+def _is_numeric(value: object, are_many: bool) -> bool:
+    """Among few values, 2 doors and 1:10 and <18 are likelier to be levels."""
+    if read := numeral(value):
+        return are_many or not read.unit[:1].isalpha() or read.is_money
+    if not isinstance(value, str):
+        return False
+    if clock_hours(value) is not None:
+        return are_many or value.count(":") == 2
+    return bool(_GARBLED.fullmatch(value.strip()) or (are_many and _QUALIFIED.fullmatch(value)))
+
+
+def _are_seasons(values: Sequence[object]) -> bool:
+    """2010-11 is a November, unless every value names two years running."""
+    pairs = [re.fullmatch(r"([0-9]{4})[-/]([0-9]{2})", str(value).strip()) for value in values]
+    return len(pairs) > 1 and all(p and (int(p[1]) + 1) % 100 == int(p[2]) for p in pairs)
 
 
 def _where(values: Sequence[object], test: Callable[[object], object]) -> Bools:
     return np.fromiter((bool(test(value)) for value in values), bool, len(values))
-
-
-def _matching(values: Sequence[object], pattern: re.Pattern[str]) -> Bools:
-    return _where(values, lambda v: isinstance(v, str) and pattern.fullmatch(v.strip()))
-
-
-def _are_codes(values: Sequence[object]) -> bool:
-    """Whether all are digits and some have a leading zero, as postcodes do."""
-    labels = [str(value).strip() for value in values]
-    return all(map(str.isdigit, labels)) and any(s[0] == "0" and len(s) > 1 for s in labels)
 
 
 def _mostly(chosen: Bools, counts: Ints) -> bool:
@@ -95,25 +105,17 @@ def _mostly(chosen: Bools, counts: Ints) -> bool:
     return bool(chosen.sum() > max(_FEW_LEVELS, len(chosen) / 2))
 
 
-def _check_types(name: str, present: Sequence[object], index: Ints) -> None:
+def _check_types(cells: Cells, present: Sequence[object], index: Ints) -> None:
     foreign = _where(
         present, lambda v: not isinstance(v, str | date | np.datetime64) and to_number(v) is None
     )
     if foreign.any():
         raise CellTypeError(
-            f"In column {name!r}, each argument must be a string, a date or a number, but "
-            f"{_first(foreign, present, index)}."
+            f"In column {cells.name!r}, each argument must be a string, a date or a number, but "
+            f"{_first(cells, foreign, present, index)}."
         )
 
 
-def _first(chosen: Bools, present: Sequence[object], index: Ints) -> str:
+def _first(cells: Cells, chosen: Bools, present: Sequence[object], index: Ints) -> str:
     position = int(chosen.argmax())
-    return f"row {int((index == position).argmax()) + 1} holds {present[position]!r}"
-
-
-def _number_advice(text: str, is_numeric: bool) -> str:
-    if not is_numeric:
-        return "Correct that cell or leave it empty"
-    if _SEPARATED_DIGITS.search(text):
-        return "Write numbers as 1234.5, with a decimal point and no thousands separator"
-    return "Write numbers as -1234.5, with a plain minus sign and no unit or symbol"
+    return f"{cells.place(int((index == position).argmax()))} holds {present[position]!r}"

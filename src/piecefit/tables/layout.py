@@ -1,88 +1,113 @@
-"""Checks that a delimited file is one row of names and then only data.
-
-Each fault refused here would otherwise lose a row or add a false one without a word.
-"""
-
-import logging
-import math
-import re
-from collections.abc import Callable, Mapping, Sequence
+"""The table within a grid: its named columns and its rows of data."""
 
 import numpy as np
 
+from piecefit.arrays import Ints
 from piecefit.errors import DataError
-from piecefit.model.cells import Cells, is_missing, to_number
-from piecefit.tables.sources import Source, check_distinct
+from piecefit.model.cells import Cells, to_label
+from piecefit.tables.body import Body
+from piecefit.tables.grid import Grid
+from piecefit.tables.header import Header, find_header
+from piecefit.tables.marks import is_blank
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.sources import Source, check_distinct, note
 
-_log = logging.getLogger("piecefit")
-
-_SUMMARY = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|average|mean):?", re.IGNORECASE)
-_ROWS_TO_RULE_OUT_CHANCE = 5
-
-
-def check_first_line(line: str) -> None:
-    if "\0" in line:
-        raise DataError("It is not UTF-8 text. Save it as CSV in UTF-8.")
-    if re.match(r"@relation\s", line, re.IGNORECASE):
-        raise DataError("It looks like ARFF, so its name must end in .arff or .arff.gz.")
+_ROWS_SAMPLED, _CELLS_SAMPLED = 200, 40_000
 
 
-def named_positions(header: Sequence[str], is_empty: Callable[[int], bool]) -> dict[str, int]:
-    """Return each column's position by name, without the columns that hold nothing at all."""
-    named = []
-    for position, name in enumerate(header):
-        if name:
-            named.append((name, position))
-        elif is_empty(position):
-            continue
-        elif position == 0 and len(header) > 1 and all(header[1:]):
-            # pandas and R write row labels in this way.
-            _log.warning("The first column has no name, so it is left out as row labels.")
-        else:
-            raise DataError(
-                f"Column {position + 1} has values but no name. The first row must name every "
-                "column, with no title above it."
-            )
-    if not named:
-        raise DataError("It is empty.")
-    check_distinct([name for name, _ in named])
-    return dict(named)
+class GridTable(Source):
+    def __init__(self, grid: Grid, options: ReadOptions) -> None:
+        self._grid, self._options, self.separator = grid, options, grid.separator
+        header = find_header(grid, options)
+        self.named = header.row is not None
+        self._positions = self._named_positions(header)
+        self.names = list(self._positions)
+        self._rows = Body(grid, header, list(self._positions.values()), options).rows
+        self.n_rows = len(self._rows)
+        self._check_lines(header)
+        if self.named:
+            self._check_unnamed_columns()
 
+    def cells(self, name: str, *, as_text: bool = False) -> Cells:
+        position = self._positions[name]
+        numbers = None if as_text else self._grid.plain_numbers(position, self._rows)
+        values = self._grid.column(position, self._rows) if numbers is None else numbers
+        return Cells(name, values, place=self.place)
 
-def check_header(source: Source) -> None:
-    """Refuse a first row that is data: it has a number atop every column of numbers."""
-    numbers = [name for name in source.names if to_number(name) is not None]
-    is_counting = source.names == [str(position) for position in range(len(source.names))]
-    if not numbers or is_counting:  # pandas writes 0, 1, 2 for columns without names.
-        return
-    words = (name for name in source.names if name not in numbers and not is_missing(name))
-    if not any(source.cells(name).storage == "f" for name in words):
+    def place(self, row: int) -> str:
+        return f"row {self._rows[row] + 1}"
+
+    def sample_texts(self) -> list[list[str]]:
+        size = min(_ROWS_SAMPLED, max(10, _CELLS_SAMPLED // self._grid.width))
+        rows = self._grid.rows(self._rows[:: max(1, self.n_rows // size)])
+        return [
+            [cell for row in rows if isinstance(cell := row[position], str) and cell.strip()]
+            for position in self._positions.values()
+        ]
+
+    def _named_positions(self, header: Header) -> dict[str, int]:
+        if header.row is None:
+            below = np.arange(header.data_from, len(self._grid.is_blank))
+            sample = self._grid.rows(below[:_ROWS_SAMPLED])
+            used = [p for p in range(self._grid.width) if any(not is_blank(r[p]) for r in sample)]
+            if not used:
+                raise DataError("It has no rows of data.")
+            # An empty column within the table keeps its number, so that files agree on names.
+            first = 0 if self.separator else used[0]
+            return {f"x{p - first + 1}": p for p in range(first, used[-1] + 1)}
+        (row,) = self._grid.rows(np.array([header.row]))
+        named = [(_name(cell), p) for p, cell in enumerate(row) if not is_blank(cell)]
+        if self.separator == " " and len(named) > 1 and named[0][0] in ("#", "%"):
+            named = [(name, position - 1) for name, position in named[1:]]
+        check_distinct([name for name, _ in named])
+        return dict(named)
+
+    def _check_lines(self, header: Header) -> None:
+        """A line with other cells than its neighbours would put values in the wrong columns."""
+        if not self.n_rows:
+            return
+        n_cells = self._grid.n_cells[self._rows]
+        needed, usual = max(self._positions.values()) + 1, int(np.bincount(n_cells).argmax())
+        expected = usual if header.row is None else int(self._grid.n_cells[header.row])
+        is_short = (n_cells < needed) & (n_cells > 0)
+        is_long = n_cells > max(expected, usual)
+        if header.row is not None:
+            for position in range(expected, int(n_cells.max())):
+                is_long |= self._is_filled(position, self._rows)
+        if not (faulty := is_short | is_long).any():
+            return
+        row = int(faulty.argmax())
+        where = "the other rows" if header.row is None else f"the names in row {header.row + 1}"
         raise DataError(
-            f"Its first row looks like data, as it holds {numbers[0]!r}. Add a first row of "
-            "column names that are not numbers."
+            f"{self.place(row).capitalize()} has {'more' if is_long[row] else 'fewer'} cells than "
+            f"{where}: {n_cells[row]}, not {expected}. Each row needs one cell for each column, "
+            "with quotes around a cell that holds the separator. If the separator is not "
+            f"{self.separator!r}, name it with {self._options.spelled('separator')}; "
+            f"{self._options.spelled('header')} and {self._options.spelled('data_rows')} say where "
+            "the table is."
         )
 
+    def _check_unnamed_columns(self) -> None:
+        positions = set(self._positions.values())
+        for position in range(self._grid.width):
+            if position in positions or not (filled := self._is_filled(position, self._rows)).any():
+                continue
+            where = self.place(int(filled.argmax()))
+            if position == min(positions) - 1:
+                # pandas and R write row labels in this way.
+                note("The first column has no name, so it is left out as row labels.")
+            elif position > max(positions) and 2 * filled.sum() < self.n_rows:
+                note(f"Column {position + 1} has no name, so its remark in {where} is left out.")
+            else:
+                raise DataError(
+                    f"Column {position + 1} has a value in {where}, but no name. Name it, or "
+                    f"choose the row of names with {self._options.spelled('header')}."
+                )
 
-def check_last_row(source: Source, row: Mapping[str, str | None]) -> None:
-    """Refuse a last row that sums up the others, known by its label or by its values."""
-    is_labelled = any(
-        text not in source.cells(name, categorical=True).values[:-1]
-        for name, text in row.items()
-        if text and _SUMMARY.fullmatch(text.strip())
-    )
-    numbers = [name for name, text in row.items() if to_number(text)]
-    if numbers and (is_labelled or all(_ends_in_sum(source.cells(name)) for name in numbers)):
-        raise DataError(
-            f"Its last row, row {source.n_rows}, looks like a summary of the others. Delete it, "
-            "or if it is data, move it up."
-        )
+    def _is_filled(self, position: int, rows: Ints) -> np.ndarray:
+        return np.isin(rows, self._grid.rows_matching(position, r"(?s).*\S.*"))
 
 
-def _ends_in_sum(cells: Cells) -> bool:
-    if cells.storage != "f":
-        return False
-    values = np.asarray(cells.values)
-    above = values[:-1][np.isfinite(values[:-1]) & (values[:-1] != 0)]
-    return len(above) >= _ROWS_TO_RULE_OUT_CHANCE and math.isclose(
-        sum(above.tolist()), values[-1], rel_tol=1e-6
-    )
+def _name(cell: object) -> str:
+    """A heading that was wrapped in its cell is still one line."""
+    return " ".join(line.strip() for line in to_label(cell).splitlines())

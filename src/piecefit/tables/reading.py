@@ -1,93 +1,143 @@
-"""From a file's name to a data frame."""
+"""From a file's name to a table."""
 
 import os
-from collections.abc import Collection, Iterable
+import shutil
+import sys
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from weakref import finalize
 
-import numpy as np
 import pandas as pd
 
-from piecefit.errors import DataError, suggest
-from piecefit.model.cells import Cells, to_label
-from piecefit.model.frames import matches_by_name
-from piecefit.model.model import Model
-from piecefit.model.names import match_names
-from piecefit.tables.arff import ArffFile
-from piecefit.tables.delimited import DelimitedFile
-from piecefit.tables.kinds import kind_of
+from piecefit.errors import DataError, OptionError
+from piecefit.tables.options import DateOrder, DecimalMark, Format, ReadOptions
 from piecefit.tables.sources import Source
+from piecefit.tables.table import Table
 
-_OTHER_FORMATS = {".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".zip"}
+STANDARD_INPUT = "-"
+
+_FORMATS: dict[str, Format] = {".arff": "arff", ".parquet": "parquet", ".pq": "parquet"}
+_FORMATS |= dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel")
+_NOT_READ = {".json", ".jsonl", ".zip", ".bz2", ".xz", ".zst", ".sav", ".dta", ".rds", ".numbers"}
 
 
-def read_table(path: str | os.PathLike[str], *, categorical: Collection[str] = ()) -> pd.DataFrame:
-    """Read a CSV or ARFF file, gzipped or not, into float, datetime and category columns.
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    use: Collection[str] | None = None,
+    drop: Collection[str] = (),
+    numeric: Collection[str] = (),
+    categorical: Collection[str] = (),
+    date: Collection[str] = (),
+    missing: Collection[str] = (),
+    decimal: DecimalMark | None = None,
+    date_order: DateOrder | None = None,
+    header: int | None = None,
+    data_rows: tuple[int | None, int | None] | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    format: Format | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, Excel, Parquet or ARFF file into float, datetime and category columns.
 
-    The columns named in `categorical` are categories whatever they hold.
+    What it decides is logged as a warning, and what is ambiguous raises a DataError that names
+    the option to set. Rows are numbered from 1, as a spreadsheet shows them.
+
+    Parameters
+    ----------
+    path : the file, or "-" for standard input.
+    use, drop : the only columns to read, or the columns to leave out.
+    numeric, categorical, date : columns to read as that kind, whatever they look like.
+    missing : more spellings of a missing value, such as "-999".
+    decimal : the decimal mark, "." or ",".
+    date_order : "dmy", "mdy" or "ymd", for dates such as 01/02/03.
+    header : the row of names, or 0 if there is none.
+    data_rows : the first and the last row of data. Either may be None.
+    separator : one character, or "tab" or "space".
+    encoding : that of a text file, such as "cp1252". The default is UTF-8.
+    sheet : a workbook's sheet, by name or by number from 1.
+    format : "csv", "excel", "parquet" or "arff". The default goes by the end of the name.
     """
-    source = open_table(path)
-    declared = [categorical] if isinstance(categorical, str) else categorical
-    return typed_frame(source, source.names, find_names(source, declared).values())
+    options = ReadOptions(
+        format=format,
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        header=header,
+        data_rows=data_rows,
+        decimal=decimal,
+        date_order=date_order,
+        missing=_listed(missing),
+        numeric=_listed(numeric),
+        categorical=_listed(categorical),
+        date=_listed(date),
+    )
+    table = open_table(path, options)
+    names = table.names if use is None else [table.find([name])[name] for name in _listed(use)]
+    dropped = set(table.find(_listed(drop)).values())
+    return table.frame(name for name in names if name not in dropped)
 
 
-def open_table(path: str | os.PathLike[str]) -> Source:
-    suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix
+def open_table(path: str | os.PathLike[str], options: ReadOptions) -> Table:
     try:
-        if suffix in _OTHER_FORMATS:
-            raise DataError(f"Files of type {suffix} are not read. Save the table as CSV.")
-        return ArffFile(Path(path)) if suffix == ".arff" else DelimitedFile(Path(path))
+        is_piped = os.fspath(path) == STANDARD_INPUT
+        source = _open_standard_input(options) if is_piped else _open_source(Path(path), options)
     except DataError as error:
-        raise DataError(f"Cannot read {os.fspath(path)}. {error}") from None
+        raise DataError(f"Cannot read {shown_name(path)}. {error}") from None
+    return Table(source, options)
 
 
-def find_names(source: Source, names: Collection[str]) -> dict[str, str]:
-    """Return the file's own spelling of each name, or refuse a name that it lacks."""
-    in_file = match_names(names, source.names)
-    for name in names:
-        if name not in in_file:
-            raise DataError(f"There is no column {name!r}. {suggest(name, source.names)}")
-    return in_file
+def shown_name(path: str | os.PathLike[str]) -> str:
+    return "standard input" if os.fspath(path) == STANDARD_INPUT else os.fspath(path)
 
 
-def typed_frame(source: Source, names: Iterable[str], categorical: Collection[str]) -> pd.DataFrame:
-    """Return some columns, each converted to the kind that its cells show."""
-    columns = {name: _typed(source.cells(name, categorical=name in categorical)) for name in names}
-    return pd.DataFrame(columns, index=pd.RangeIndex(source.n_rows))
+def _listed(names: Collection[object]) -> list[str]:
+    return [str(name) for name in ([names] if isinstance(names, str | int | float) else names)]
 
 
-def frame_for(model: Model, source: Source) -> pd.DataFrame:
-    """Return the columns that a model needs, for it to read with its own kinds."""
-    schema = model.schema
-    in_file = match_names((column.name for column in schema.inputs), source.names)
-    if not matches_by_name(schema, source.names):
-        if len(source.names) != len(schema.inputs):
-            raise DataError(
-                f"The model was fitted without column names, so the file must hold exactly its "
-                f"{len(schema.inputs)} inputs in order, but it has {len(source.names)} columns."
-            )
-        in_file = {c.name: name for c, name in zip(schema.inputs, source.names, strict=True)}
-    if absent := [name for name in model.inputs if name not in in_file]:
-        spare = [name for name in source.names if name not in in_file.values()]
-        hint = suggest(absent[0], spare)
-        raise DataError(
-            f"The file lacks a column that the model needs: {', '.join(map(repr, absent))}."
-            + (f" {hint}" if hint.endswith("?") else "")
-        )
-    # An unused column keeps the frame named and its rows counted, even if none is needed.
-    columns: dict[str, Any] = {c.name: np.nan for c in schema.inputs[:1]}
-    for name in model.inputs:
-        cells = source.cells(in_file[name], categorical=schema[name].kind == "category")
-        columns[name] = cells.values
-    return pd.DataFrame(columns, index=pd.RangeIndex(source.n_rows))
+def _open_standard_input(options: ReadOptions) -> Source:
+    """Workbooks and Parquet are read from their ends, and Parquet again for each column."""
+    if sys.stdin is None or sys.stdin.isatty():
+        raise DataError("Nothing is piped to it.")
+    folder = TemporaryDirectory(prefix="piecefit-")
+    try:
+        with Path(folder.name, "input").open("wb") as copy:
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+        source = _open_source(Path(copy.name), options)
+    except BaseException:
+        folder.cleanup()
+        raise
+    finalize(source, folder.cleanup)
+    return source
 
 
-def _typed(cells: Cells) -> Any:
-    kind = kind_of(cells)
-    if kind == "number":
-        return cells.numbers()
-    if kind == "date":
-        return np.round(cells.days() * 86_400e6).astype("datetime64[us]")
-    present, index = cells.distinct()
-    labels = np.array([*map(to_label, present), None], dtype=object)
-    return pd.Categorical(labels[index])
+def _open_source(path: Path, options: ReadOptions) -> Source:
+    """Each reader is imported on use, so that a command loads only the one that it needs."""
+    is_packed = path.suffix.lower() == ".gz"
+    suffix = Path(path.stem if is_packed else path.name).suffix.lower()
+    if not options.format and suffix in _NOT_READ:
+        raise DataError(f"Files of type {suffix} are not read. Use CSV, Excel, Parquet or ARFF.")
+    format = options.format or _FORMATS.get(suffix, "csv")
+    if is_packed and format in ("excel", "parquet"):
+        raise DataError("Only text files are unpacked. Unpack it first.")
+    if format in ("arff", "parquet") and options.data_rows:
+        raise OptionError(f"{options.spelled('data_rows')} is for CSV files and workbooks.")
+    if format == "arff":
+        from piecefit.tables.arff import ArffFile
+
+        return ArffFile(path, options)
+    if format == "parquet":
+        from piecefit.tables.parquet import ParquetFile
+
+        return ParquetFile(path)
+    from piecefit.tables.layout import GridTable
+
+    if format == "excel":
+        from piecefit.tables.workbook import SheetGrid
+
+        return GridTable(SheetGrid(path, options), options)
+    from piecefit.tables.delimited import DelimitedGrid
+
+    return GridTable(DelimitedGrid(path, options), options)

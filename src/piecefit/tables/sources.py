@@ -1,40 +1,86 @@
 """What every file format provides, and the one place where bytes become text."""
 
 import gzip
+import logging
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from piecefit.errors import DataError
-from piecefit.model.cells import Cells
+from piecefit.model.cells import Cells, nth_row
+from piecefit.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    import duckdb
+
+MAX_COLUMNS = 20_000
 
 
-class Source(Protocol):
-    """An open table. A column is converted only when asked for, so an unused one cannot fail."""
+class Source:
+    """An open file. A column is fetched only when asked for, so an unused one cannot fail."""
 
     names: list[str]
     n_rows: int
+    # Whether the names are the file's own, and not made up for want of any.
+    named = True
+    # The column that holds the format's own row weights.
+    weights: str | None = None
+    separator: str | None = None
 
-    def cells(self, name: str, *, categorical: bool = False) -> Cells:
-        """Return a column. With `categorical`, its cells are spelled as in the file."""
+    def cells(self, name: str, *, as_text: bool = False) -> Cells:
+        """Return a column. With `as_text`, no text has been converted to numbers."""
+        raise NotImplementedError
+
+    def place(self, row: int) -> str:
+        """Say where a user finds a row of data."""
+        return nth_row(row)
+
+    def sample_texts(self) -> list[list[str]]:
+        """Return some of the text in each column, as evidence of how the file writes numbers."""
+        return []
+
+
+def note(message: str) -> None:
+    logging.getLogger("piecefit").warning("%s", message)
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
+def open_text(path: Path, options: ReadOptions) -> Iterator[TextIO]:
     """Yield a file as text with plain newlines, unpacking it if its name ends in .gz."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as stream:
+        with opener(path, "rt", encoding=options.encoding or "utf-8") as stream:
             yield stream
-    except UnicodeDecodeError:
-        raise DataError(
-            "It is not UTF-8 text. Save it as CSV in UTF-8; a gzipped file's name must end in .gz."
-        ) from None
+    except UnicodeError:
+        raise encoding_error(options) from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise DataError(f"It is not a complete gzip file: {error}.") from None
+
+
+def encoding_error(options: ReadOptions) -> DataError:
+    return DataError(
+        f"It is not {options.encoding or 'UTF-8'} text. Name its encoding: Excel's plain CSV is "
+        f"often {options.spelled('encoding', 'cp1252')}, and its Unicode text is "
+        f"{options.spelled('encoding', 'utf-16')}. The name of a gzipped file must end in .gz, "
+        f"and that of a workbook in .xlsx."
+    )
+
+
+def connect() -> "duckdb.DuckDBPyConnection":
+    import duckdb
+
+    # DuckDB must neither leave files in the working folder nor download extensions.
+    database = duckdb.connect(config={"temp_directory": "", "autoinstall_known_extensions": False})
+    database.execute("SET enable_progress_bar = false")
+    return database
+
+
+def check_width(n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise DataError(f"It has more than the {MAX_COLUMNS:,} columns that are read.")
 
 
 def check_distinct(names: Sequence[str]) -> None:

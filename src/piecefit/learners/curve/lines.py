@@ -124,7 +124,7 @@ class Lines:
         return best
 
     def _moves(self, breaks: Floats) -> Iterator[Placement]:
-        """Place a break or two neighbours anew. If pieces are alike, move one or two anywhere too."""
+        """Place one break or two neighbours anew; among like pieces, also move them anywhere."""
         moves = [
             self._replaced(breaks, j, 2, 2, self.effort.pairs) for j in range(self.n_breaks - 1)
         ]

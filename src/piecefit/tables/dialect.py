@@ -1,0 +1,55 @@
+"""The separator of a text file."""
+
+import glob
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+
+from piecefit.model.cells import to_number
+
+# Left to guess these, DuckDB skips rows, takes # for a comment and an apostrophe for a quote.
+FIXED_DIALECT = """header = false, skip = 0, comment = '', quote = '"', escape = '"',
+    hive_partitioning = false"""
+SPACED_CELL = re.compile(r'"(?:[^"]|"")*"|[^ \t\n]+')
+
+_SNIFF = f"""SELECT Delimiter
+    FROM sniff_csv($path, {FIXED_DIALECT}, all_varchar = true, ignore_errors = true)"""
+_SEPARATOR = re.compile("[,;|\t]")
+_NUMBER = re.compile(r"\b[0-9]")
+_QUOTED = re.compile(r'(?<![^\n,;|\t ])"(?:[^"]+|"")*+"')
+
+
+def bare_lines(head: Sequence[str]) -> list[str]:
+    """Return the lines that are not blank, with a letter in place of each quoted cell."""
+    return [line for line in _QUOTED.sub("q", "".join(head)).split("\n") if line.strip()]
+
+
+def separator_of(lines: Sequence[str], database: duckdb.DuckDBPyConnection, folder: Path) -> str:
+    """Show DuckDB's sniffer only names and data: a title or a decimal comma would mislead it."""
+    above, body = lines[: len(lines) // 2], lines[len(lines) // 2 :]
+    separated = [line for line in body if _SEPARATOR.search(line)]
+    if 2 * len(separated) < len(body):
+        return " " if _is_spaced(lines[0], body) else ","
+    names = [line for line in above if _SEPARATOR.search(line) and not _NUMBER.search(line)][-1:]
+    separated = names + separated
+    if all(re.search("[;|\t]", line) for line in separated[: len(separated) // 2 + 1]):
+        separated = [re.sub("(?<=[0-9]),(?=[0-9])", ".", line) for line in separated]
+    # A mark in the names alone, as in "Weight, kg", or in the data alone is part of a cell.
+    if shared := set(_SEPARATOR.findall(separated[0])) & set("".join(separated[1:])):
+        others = dict.fromkeys(map(ord, set(",;|\t") - shared), " ")
+        separated = [line.translate(others) for line in separated]
+    sample = folder / "sample.csv"
+    sample.write_text("\n".join(separated).replace('"', "") + "\n", encoding="utf-8")
+    return str(database.execute(_SNIFF, {"path": glob.escape(str(sample))}).fetchall()[0][0])
+
+
+def _is_spaced(first_line: str, body: Sequence[str]) -> bool:
+    """Whether spaces part columns of numbers, and are not just within the cells of one column."""
+    rows = [SPACED_CELL.findall(line) for line in body]
+    width = len(rows[0])
+    n_numbers = max(sum(to_number(cell) is not None for cell in row) for row in rows)
+    is_even = 2 * sum(len(row) == width for row in rows) > len(rows)
+    is_headed = n_numbers > 0 and len(SPACED_CELL.findall(first_line)) == width
+    return width > 1 and is_even and (is_headed or (n_numbers > 1 and len(first_line.split()) > 1))

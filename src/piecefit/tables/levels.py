@@ -1,0 +1,90 @@
+"""Reading a file's column as levels, where one level may have been typed in several ways."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from piecefit.model.cells import to_label
+from piecefit.model.names import loose, spaced
+from piecefit.tables.column import Distinct
+from piecefit.tables.marks import is_error
+
+
+def read_levels(whole: Distinct, *, merge: bool) -> NDArray[np.object_]:
+    """Return each row's level. With `merge`, the commonest spelling of a level replaces others."""
+    column = whole.without(is_error)
+    labels = [_label(value) for value in column.values]
+    if merge:
+        counts = np.bincount(column.index[column.index >= 0], minlength=len(labels))
+        uses: defaultdict[str, int] = defaultdict(int)
+        for label, n_rows in zip(labels, counts.tolist(), strict=True):
+            uses[label] += n_rows
+        usual = _usual_spellings(column, sorted(uses, key=lambda label: (-uses[label], label)))
+        labels = [usual.get(label, label) for label in labels]
+    return np.array([*labels, None], dtype=object)[column.index]
+
+
+def read_known_levels(whole: Distinct, known: Sequence[str]) -> NDArray[np.object_]:
+    """Return each row's level, in a model's own spelling if only case or spacing differs."""
+    exact = set(known)
+    column = whole.without(lambda value: is_error(value) and value not in exact)
+    labels = [v if isinstance(v, str) and v in exact else _label(v) for v in column.values]
+    by_spacing, by_case = _grouped(known, spaced), _grouped(known, loose)
+    is_announced = False
+    for position, label in enumerate(labels):
+        matches = by_spacing.get(spaced(label)) or by_case.get(loose(label), [])
+        if label not in exact and len(matches) == 1:
+            labels[position] = matches[0]
+            if not is_announced and loose(label) not in ("true", "false"):
+                column.note(f"holds {column.cell(position)}, taken as the level {matches[0]!r}.")
+                is_announced = True
+    return np.array([*labels, None], dtype=object)[column.index]
+
+
+def _label(value: object) -> str:
+    # Exports of fixed width pad with NUL.
+    return to_label(value.strip("\0") if isinstance(value, str) else value)
+
+
+def _grouped(labels: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for label in labels:
+        groups[key(label)].append(label)
+    return groups
+
+
+def _usual_spellings(column: Distinct, commonest_first: Sequence[str]) -> dict[str, str]:
+    merged: list[list[str]] = []
+    apart: list[list[str]] = []
+    for group in _grouped(commonest_first, loose).values():
+        if len(group) > 1:
+            by_spacing = list(_grouped(group, spaced).values())
+            if len(by_spacing) > 1 and not all(map(_is_cased_as_a_word, group)):
+                apart.append([spellings[0] for spellings in by_spacing])
+                merged += [spellings for spellings in by_spacing if spellings[1:]]
+            else:
+                merged.append(group)
+    if merged:
+        column.note(
+            f"has levels that differ only in case or spacing, such as {_listed(merged[0])}. They "
+            f"are merged; {column.options.spelled('categorical', column.name)} keeps them apart."
+        )
+    if apart:
+        column.note(
+            f"has codes that differ only in case, such as {_listed(apart[0])}. They stay apart."
+        )
+    return {label: group[0] for group in merged for label in group[1:]}
+
+
+def _is_cased_as_a_word(label: str) -> bool:
+    """Case is a matter of typing in North and NORTH, but of meaning in genotypes and in mM."""
+    text = spaced(label)
+    letters = {letter for letter in text.lower() if letter.isalpha()}
+    is_word = len(letters) > 2 or text.lower() == "no"
+    return is_word and text in (text.lower(), text.upper(), text.title(), text.capitalize())
+
+
+def _listed(labels: Sequence[str]) -> str:
+    return " and ".join(map(repr, labels[:3]))

@@ -1,0 +1,66 @@
+"""Finding a model's inputs in a file, and reading them with the model's own kinds."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from piecefit.errors import DataError, suggest
+from piecefit.model.frames import matches_by_name
+from piecefit.model.model import Model
+from piecefit.model.names import match_names
+from piecefit.tables.table import Table
+
+
+def frame_for(model: Model, table: Table) -> pd.DataFrame:
+    """Return the columns that a model needs."""
+    schema = model.schema
+    names = [column.name for column in schema.inputs]
+    if schema.named or (table.source.named and matches_by_name(schema, table.names)):
+        check_numbering(table, names, schema.target.name)
+        in_file = find_needed(table, names, model.inputs)
+    elif len(table.names) == len(names):
+        in_file = dict(zip(names, table.names, strict=True))
+    else:
+        raise DataError(
+            f"The model was fitted without column names, so the file must hold exactly its "
+            f"{len(names)} inputs in order, but it has {len(table.names)} columns."
+        )
+    # An unused column keeps the frame named and its rows counted, even if none is needed.
+    columns: dict[str, Any] = dict.fromkeys(names[:1], np.nan)
+    for name in model.inputs:
+        columns[name] = table.read_as(in_file[name], schema[name].kind, schema[name].levels)
+    return pd.DataFrame(columns, index=pd.RangeIndex(table.n_rows))
+
+
+def find_needed(table: Table, names: Collection[str], needed: Collection[str]) -> dict[str, str]:
+    """Return the file's own spelling of `names`, of which it must have the `needed` ones."""
+    in_file = match_names(names, table.names, loosely=True)
+    if absent := [name for name in needed if name not in in_file]:
+        hint = suggest(absent[0], [name for name in table.names if name not in in_file.values()])
+        listed = ", ".join(map(repr, absent[:12])) + ", ..." * (len(absent) > 12)
+        raise DataError(
+            f"The file lacks a column that the model needs: {listed}."
+            + (f" {hint}" if hint.endswith("?") else "")
+        )
+    return in_file
+
+
+def check_numbering(table: Table, inputs: Sequence[str], target: str) -> None:
+    """Without names, columns are known only by their place, so none may have been taken out."""
+    if table.source.named:
+        return
+    places = [int(name[1:]) for name in inputs if re.fullmatch("x[1-9][0-9]{0,5}", name)]
+    if len(places) < len(inputs):
+        raise DataError(
+            f"The file has no row of names, and the model finds its inputs by name, such as "
+            f"{inputs[0]!r}. Add the names as a first row."
+        )
+    if len(table.names) < max(places, default=0):
+        raise DataError(
+            f"The file has no row of names, so it must have the training file's columns in their "
+            f"places, up to column {max(places)}, but it has {len(table.names)}. The cells of the "
+            f"target, {target}, may be empty."
+        )

@@ -1,0 +1,116 @@
+"""A sheet of an Excel or OpenDocument workbook as a grid."""
+
+import re
+from datetime import date, time, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from piecefit.arrays import Floats, Ints
+from piecefit.errors import DataError, suggest
+from piecefit.model.names import match_names
+from piecefit.tables.grid import Row
+from piecefit.tables.marks import is_blank
+from piecefit.tables.numerals import numeral
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.sources import note
+
+# A sheet with fewer numbers in its first rows is taken for notes, if another sheet has more.
+_NUMBERS_IN_A_TABLE = 10
+_ROWS_SEARCHED = 200
+
+
+class SheetGrid:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        try:
+            with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
+                sheet = _chosen_sheet(workbook, options)
+                rows = sheet.to_python(skip_empty_area=False)
+        except CalamineError as error:
+            raise DataError(
+                f"It is not a workbook that can be opened ({error}). If it is text, add "
+                f"{options.spelled('format', 'csv')}."
+            ) from None
+        if not rows:
+            raise DataError(f"Its sheet {sheet.name!r} is empty.")
+        self._cells = np.frompyfunc(_plain, 1, 1)(np.array(rows, dtype=object))
+        # A label merged over several rows belongs to each of them.
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+            if top < len(rows) and left < len(rows[0]):
+                self._cells[top : bottom + 1, left] = self._cells[top, left]
+        self.separator: str | None = None
+        self.width = len(rows[0])
+        self.is_blank = np.array([all(map(is_blank, row)) for row in self._cells])
+        self.n_cells = np.full(len(rows), self.width)
+
+    def rows(self, numbers: Ints) -> list[Row]:
+        return list(self._cells[numbers].tolist())
+
+    def column(self, position: int, rows: Ints) -> NDArray[Any]:
+        return self._cells[rows, position]
+
+    def plain_numbers(self, position: int, rows: Ints) -> Floats | None:
+        cells = self._cells[rows, position].tolist()
+        if not all(type(cell) in (int, float) or cell == "" for cell in cells):
+            return None
+        return np.array([np.nan if cell == "" else cell for cell in cells], dtype=float)
+
+    def rows_matching(self, position: int, pattern: str) -> Ints:
+        matches = re.compile(pattern, re.IGNORECASE).fullmatch
+        cells = self._cells[:, position]
+        return np.flatnonzero([isinstance(c, str) and bool(matches(c.strip())) for c in cells])
+
+
+def _plain(cell: object) -> object:
+    """Write truth values and times as the same sheet does when saved as CSV."""
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, time):
+        return cell.isoformat()
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(abs(cell).total_seconds(), 60)
+        return f"{'-' * (cell.days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
+    return cell
+
+
+def _chosen_sheet(workbook: CalamineWorkbook, options: ReadOptions) -> CalamineSheet:
+    described = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    names = [each.name for each in described]
+    if options.sheet is not None:
+        wanted = str(options.sheet)
+        if found := match_names([wanted], names, loosely=True):
+            return workbook.get_sheet_by_name(found[wanted])
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+            return workbook.get_sheet_by_name(names[int(wanted) - 1])
+        raise DataError(f"It has no sheet {wanted!r}. {suggest(wanted, names)}")
+    visible = [each.name for each in described if each.visible == SheetVisibleEnum.Visible]
+    sheets = [sheet for sheet in map(workbook.get_sheet_by_name, visible) if sheet.start]
+    if not sheets:
+        raise DataError("It is empty.")
+    if len(sheets) == 1:
+        return sheets[0]
+    sizes = {sheet: _count_numbers(sheet) for sheet in sheets}
+    tables = [sheet for sheet in sheets if sizes[sheet] >= _NUMBERS_IN_A_TABLE]
+    tables = tables or [sheet for sheet in sheets if sizes[sheet]] or sheets
+    if len(tables) > 1:
+        listed = ", ".join(repr(sheet.name) for sheet in tables[:12])
+        raise DataError(
+            f"Several of its sheets hold tables: {listed}. Choose one, as with "
+            f"{options.spelled('sheet', tables[0].name)}."
+        )
+    note(f"Read the sheet {tables[0].name!r}. {options.spelled('sheet')} chooses another.")
+    return tables[0]
+
+
+def _count_numbers(sheet: CalamineSheet) -> int:
+    rows = sheet.to_python(nrows=_ROWS_SEARCHED)
+    return sum(isinstance(cell, date) or bool(numeral(cell)) for row in rows for cell in row)
