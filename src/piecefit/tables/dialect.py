@@ -32,8 +32,9 @@ def separator_of(lines: Sequence[str], database: duckdb.DuckDBPyConnection, fold
     separated = [line for line in body if _SEPARATOR.search(line)]
     if 2 * len(separated) < len(body):
         return " " if _is_spaced(lines[0], body) else ","
-    names = [line for line in above if _SEPARATOR.search(line) and not _NUMBER.search(line)][-1:]
-    separated = names + separated
+    names = [line for line in above if _SEPARATOR.search(line) and not _NUMBER.search(line)]
+    # Above numbers, the last line of words is the names. Above more words, the first is.
+    separated = (names[-1:] if _NUMBER.search("\n".join(body)) else names[:1]) + separated
     if all(re.search("[;|\t]", line) for line in separated[: len(separated) // 2 + 1]):
         separated = [re.sub("(?<=[0-9]),(?=[0-9])", ".", line) for line in separated]
     # A mark in the names alone, as in "Weight, kg", or in the data alone is part of a cell.
