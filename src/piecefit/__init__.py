@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from piecefit import datasets, parts
+    from piecefit import datasets, evaluation, parts
     from piecefit.errors import PiecefitError
     from piecefit.exports.targets import export
     from piecefit.learners.curve.estimator import CurveRegressor
@@ -42,6 +42,7 @@ __all__ = [
     "PiecewiseRegressor",
     "SeCoRegressor",
     "datasets",
+    "evaluation",
     "export",
     "load",
     "parts",
@@ -86,7 +87,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "parts"):
+    if name in ("datasets", "evaluation", "parts"):
         return import_module(f"piecefit.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("piecefit")

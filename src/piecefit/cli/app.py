@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import piecefit
-from piecefit.cli import curve_flags, terminal
+from piecefit.cli import compare_flags, curve_flags, terminal
 from piecefit.cli.flags import FIT_FLAGS, option, with_flags
 from piecefit.cli.methods import DEFAULT_METHOD, METHODS
 from piecefit.cli.read_flags import FILE_FLAGS, KIND_FLAGS, take_read_options
@@ -151,6 +151,23 @@ def curve(
 
     columns = x, y, by, covariate or [], take_read_options(flags), weights, sigma
     run(Request(data, *columns, level, output, table, plot, as_json, report), flags)
+
+
+@app.command()
+@with_flags(compare_flags.FLAGS | KIND_FLAGS | FILE_FLAGS)
+def compare(
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="One or more tables.")],
+    output: Annotated[
+        Path | None, option("FILE", "Save the scores, as .csv or .json.", "-o", "--output")
+    ] = None,
+    report: Report = None,
+    as_json: AsJson = False,
+    **flags: Any,
+) -> None:
+    """Cross-validate several methods on the same folds, and recommend one."""
+    from piecefit.cli.compare import Request, run
+
+    run(Request(data, take_read_options(flags), output, report, as_json), flags)
 
 
 @app.command()

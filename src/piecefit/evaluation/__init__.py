@@ -1,1 +1,24 @@
-"""Measuring a model's error, and the plain linear fit to measure it against."""
+"""Measuring errors by cross-validation, and comparing methods on the same folds."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from piecefit.evaluation.comparing import compare
+    from piecefit.evaluation.comparison import Comparison
+    from piecefit.evaluation.preprocessed import Preprocessed
+
+__all__ = ["Comparison", "Preprocessed", "compare"]
+
+# Loaded on first use, because every `piecefit fit` imports this package.
+_HOMES = {"Comparison": "comparison", "Preprocessed": "preprocessed", "compare": "comparing"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.model_selection import KFold
 
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import DataError, OptionError, PiecefitError
@@ -15,19 +16,32 @@ from piecefit.evaluation.metrics import rmse
 
 _log = logging.getLogger("piecefit")
 
+# The positions of the rows to fit to, and of those to predict.
+Split: TypeAlias = tuple[Ints, Ints]
+
+
+def distinct_rows(X: pd.DataFrame, y: pd.Series) -> Ints:
+    """Number the rows as they come, giving a copy the number of its original."""
+    keys = [y.to_numpy(), *(pd.factorize(column)[0] for _, column in X.items())]
+    table = pd.DataFrame(dict(enumerate(keys)))
+    return pd.factorize(table.groupby(list(table), dropna=False).ngroup())[0]
+
 
 def draw_folds(X: pd.DataFrame, y: pd.Series, n_folds: int, seed: int = 0) -> Ints:
-    """Return each row's fold. Copies share one, and the order of the rows does not matter."""
-    keys = [y.to_numpy(), *(column.array for _, column in X.items())]
-    table = pd.DataFrame(dict(enumerate(keys)))
-    distinct = table.groupby(list(table), dropna=False, observed=True).ngroup().to_numpy()
+    """Return each row's fold: a shuffled KFold's over the distinct rows, which copies follow."""
+    distinct = distinct_rows(X, y)
     n_distinct = int(distinct.max()) + 1
     if not 2 <= n_folds <= n_distinct:
         raise OptionError(
             f"Cross-validation needs at least 2 folds, and no more than there are distinct rows "
             f"({n_distinct:,}), but {n_folds} were asked for."
         )
-    return (np.random.default_rng(seed).permutation(n_distinct) % n_folds)[distinct]
+    folds = np.empty(n_distinct, dtype=np.intp)
+    for number, (_, held) in enumerate(
+        KFold(n_folds, shuffle=True, random_state=seed).split(folds)
+    ):
+        folds[held] = number
+    return folds[distinct]
 
 
 def grouped_folds(groups: pd.Series, n_folds: int, seed: int = 0) -> Ints:
@@ -59,6 +73,14 @@ def ordered_folds(times: pd.Series, n_folds: int) -> Ints:
     return ranks * (n_folds + 1) // len(found)
 
 
+def splits_of(folds: Ints, *, ordered: bool = False) -> list[Split]:
+    """If `ordered`, a fit sees only the earlier folds, and the first fold is not predicted."""
+    return [
+        (np.flatnonzero(folds < n if ordered else folds != n), np.flatnonzero(folds == n))
+        for n in np.unique(folds)[1 if ordered else 0 :]
+    ]
+
+
 def cross_validated_rmse(
     estimator: Any,
     X: pd.DataFrame,
@@ -68,20 +90,16 @@ def cross_validated_rmse(
     *,
     ordered: bool = False,
 ) -> float:
-    """Return the RMSE over all rows, each predicted by a fit to the other folds.
-
-    If `ordered`, a fit sees only the earlier folds, and the first fold is not scored.
-    """
+    """Return the RMSE over the rows that `splits_of` holds out."""
     counts = np.ones(len(y)) if weights is None else weights
     predicted = np.empty(len(y))
-    numbers = np.unique(folds)[1 if ordered else 0 :]
-    for count, number in enumerate(numbers, start=1):
-        kept, held = (folds < number if ordered else folds != number), folds == number
-        with _within(f"fold {count} of {len(numbers)}"):
-            fitted = clone(estimator).fit(X[kept], y[kept], sample_weight=counts[kept])
-            predicted[held] = fitted.predict(X[held])
-    scored = np.isin(folds, numbers)
-    return rmse(y[scored], predicted[scored], counts[scored])
+    splits = splits_of(folds, ordered=ordered)
+    for count, (kept, held) in enumerate(splits, start=1):
+        with _within(f"fold {count} of {len(splits)}"):
+            fitted = clone(estimator).fit(X.iloc[kept], y.iloc[kept], sample_weight=counts[kept])
+            predicted[held] = fitted.predict(X.iloc[held])
+    scored = np.concatenate([held for _, held in splits])
+    return rmse(y.iloc[scored], predicted[scored], counts[scored])
 
 
 @contextmanager

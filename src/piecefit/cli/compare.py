@@ -1,0 +1,156 @@
+"""The compare command."""
+
+import os
+import re
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from piecefit.cli import account, report, samples, terminal
+from piecefit.cli.compare_output import check_outputs, present
+from piecefit.cli.options import check_left_out, mentioned_names
+from piecefit.cli.options_text import spelled_as_flags
+from piecefit.cli.samples import Roles, Sample
+from piecefit.errors import OptionError, PiecefitError
+from piecefit.evaluation.comparing import check_jobs, compare
+from piecefit.evaluation.methods import estimators_of, method_names
+from piecefit.evaluation.problems import Plan
+from piecefit.fitting.estimator import Estimator
+from piecefit.fitting.threads import n_threads
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.reading import STANDARD_INPUT, shown_name
+
+_PLAN = ("cv", "seed", "group_by", "order_by", "log_target")
+# A comma parts two methods, unless another option follows it or brackets hold it.
+_BETWEEN_METHODS = re.compile(r",(?!\s*[\w-]+=)(?![^(\[]*[)\]])")
+_INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Request:
+    data: Sequence[str]
+    reading: ReadOptions
+    output: Path | None
+    report: Path | None
+    as_json: bool
+
+
+def run(request: Request, flags: Mapping[str, Any]) -> None:
+    paths, labels = _paths_and_methods(request.data, flags["methods"] or [])
+    estimators = estimators_of(labels or None)
+    plan = {name: flags[name] for name in _PLAN if flags[name] is not None}
+    n_jobs = n_threads() if flags["jobs"] is None else flags["jobs"]
+    with _as_flags():
+        Plan(**plan)
+        check_jobs(n_jobs)
+    resume = None if flags["resume"] is None else Path(flags["resume"])
+    check_outputs(request, flags["csv"], resume, paths)
+    ours = [estimator for estimator in estimators.values() if isinstance(estimator, Estimator)]
+    read, notes = _read(_named(paths), request.reading, flags, ours)
+    tables = {name: (sample.X, sample.y, sample.weights) for name, sample in read.items()}
+    with _journal(resume) as journal, terminal.progress("Comparing"), _as_flags():
+        comparison = compare(tables, estimators, **plan, n_jobs=n_jobs, resume=journal)
+    present(
+        comparison, replace(comparison, notes=[*notes, *comparison.notes]), request, flags["csv"]
+    )
+    if comparison.scores["rmse"].isna().all():
+        terminal.fail("No method finished.")
+
+
+def _as_flags() -> Any:
+    return spelled_as_flags([*_PLAN, "n_jobs"], {"n_jobs": "jobs"})
+
+
+def _paths_and_methods(data: Sequence[str], methods: Sequence[str]) -> tuple[list[Path], list[str]]:
+    """In `--methods m5 cart`, the parser takes the second name for a file."""
+
+    def is_method(word: str) -> bool:
+        is_known = re.split("[:,]", word)[0] in method_names()
+        return bool(methods) and is_known and not os.path.isfile(word)  # noqa: PTH113
+
+    listed = [*methods, *filter(is_method, data)]
+    labels = [part.strip() for text in listed for part in _BETWEEN_METHODS.split(text)]
+    if methods and not any(labels):
+        raise OptionError("--methods needs at least one name.")
+    if not (paths := [Path(word) for word in data if not is_method(word)]):
+        raise OptionError("Name at least one file of data.")
+    return paths, [label for label in labels if label]
+
+
+def _named(paths: list[Path]) -> dict[str, Path]:
+    """A table is called after its file, or by the whole path if two would be alike."""
+    places = [os.path.realpath(path) for path in paths]
+    for path, place in zip(paths, places, strict=True):
+        if places.count(place) > 1:
+            raise OptionError(f"{shown_name(path)} is named twice, which would count it twice.")
+    stems = [
+        shown_name(path)
+        if str(path) == STANDARD_INPUT
+        else Path(path.name.removesuffix(".gz")).stem
+        for path in paths
+    ]
+    names = stems if len(set(stems)) == len(stems) else list(map(str, paths))
+    return dict(zip(names, paths, strict=True))
+
+
+def _read(
+    paths: Mapping[str, Path], reading: ReadOptions, flags: Mapping[str, Any], ours: list[Any]
+) -> tuple[dict[str, Sample], list[str]]:
+    """Also return what was noted on the way, for the report."""
+    folding = [name for name in (flags["group_by"], flags["order_by"]) if name is not None]
+    use = [*flags["use"], *folding] if flags["use"] else []
+    mentioned = set(folding).union(*map(mentioned_names, ours))
+    roles = Roles(flags["target"], flags["weights"], use, flags["drop"] or [], mentioned)
+    for estimator in ours:
+        check_left_out(estimator, "--drop", roles.drop)
+        check_left_out(estimator, "--weights", [roles.weights] if roles.weights else [])
+    read, notes = {}, []
+    for name, path in paths.items():
+        own: list[str] = []
+        try:
+            with terminal.progress("Reading"), report.noting(own):
+                read[name] = sample = samples.read_training(path, reading, roles)
+        except PiecefitError as error:
+            if len(paths) == 1 or shown_name(path) in str(error):
+                raise
+            raise type(error)(f"In {shown_name(path)}: {error}") from None
+        for estimator in ours if use else ():
+            check_left_out(estimator, "--use", sample.unused)
+        account.report_rows(path, sample)
+        if len(paths) == 1:
+            account.report_columns(sample)
+        notes += report._dropped(path, sample)
+        notes += [f"{name}: {note}" if len(paths) > 1 else note for note in own]
+    return read, notes
+
+
+@contextmanager
+def _journal(asked: Path | None) -> Iterator[Path]:
+    """Without --resume the folds go to a temporary file, which only a broken run leaves behind."""
+    path = asked
+    if path is None:
+        handle, name = tempfile.mkstemp(prefix="piecefit-folds-", suffix=".jsonl")
+        os.close(handle)
+        path = Path(name)
+    again = "run the command again" + ("" if asked else f" with --resume {shlex.quote(str(path))}")
+    is_kept = asked is not None
+    try:
+        yield path
+    except KeyboardInterrupt:
+        is_kept = True
+        terminal.notice(f"Interrupted. To go on from the finished folds, {again}")
+        sys.exit(_INTERRUPTED)
+    except BrokenExecutor:
+        is_kept = True
+        raise PiecefitError(
+            f"A worker process died, perhaps for lack of memory. Lower --jobs, and {again}"
+        ) from None
+    finally:
+        if not is_kept:
+            path.unlink(missing_ok=True)

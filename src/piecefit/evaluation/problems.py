@@ -1,0 +1,196 @@
+"""The tables of a comparison: checked, and each cut into the folds that every method gets."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from piecefit.arrays import Floats, Ints
+from piecefit.errors import DataError, OptionError, PiecefitError, suggest
+from piecefit.evaluation import folds
+from piecefit.evaluation.folds import Split
+from piecefit.fitting import options
+from piecefit.fitting.training import _vector
+from piecefit.model import spelling
+from piecefit.model.frames import Frame, as_table
+from piecefit.model.names import match_names
+
+_FORMS = "a data frame whose last column is the target, (X, y) or (X, y, weights)"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How every table is validated. `cv` is a number of folds or a scikit-learn splitter."""
+
+    cv: Any = 10
+    seed: int = 0
+    group_by: str | None = None
+    order_by: str | None = None
+    log_target: bool = False
+
+    def __post_init__(self) -> None:
+        options.flag("log_target", self.log_target)
+        if options.whole("seed", self.seed, least=0) >= 2**32:
+            raise OptionError(f"seed must be below {2**32}, not {self.seed}.")
+        if not self.has_splitter:
+            options.whole("cv", self.cv, least=2)
+        for option, name in (("group_by", self.group_by), ("order_by", self.order_by)):
+            if not isinstance(name, str | None):
+                raise OptionError(f"{option} must be a column's name, not a {type(name).__name__}.")
+        if self.group_by is not None and self.order_by is not None:
+            raise OptionError("Folds follow either `group_by` or `order_by`, not both.")
+        if self.has_splitter and self.order_by is not None:
+            raise OptionError("order_by makes its own folds, so `cv` must be a number.")
+
+    @property
+    def has_splitter(self) -> bool:
+        return hasattr(self.cv, "split") and hasattr(self.cv, "get_n_splits")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`X` is of the kind that the user gave, and `group_by` and `order_by` are its own names."""
+
+    name: str
+    X: Any
+    y: pd.Series
+    weights: Floats | None
+    splits: list[Split]
+    folds_label: str
+    group_by: str | None
+    order_by: str | None
+    notes: list[str]
+
+
+def problems_of(tables: Any, plan: Plan) -> list[Problem]:
+    if not isinstance(tables, Mapping):
+        return [_problem("table", tables, plan)]
+    if not tables:
+        raise DataError("There is no table to compare on.")
+    if len(set(map(str, tables))) < len(tables):
+        raise DataError("Two tables have the same name.")
+    problems = []
+    for name, table in tables.items():
+        try:
+            problems.append(_problem(str(name), table, plan))
+        except PiecefitError as error:
+            raise type(error)(f"In the table {str(name)!r}: {error}") from None
+    return problems
+
+
+def take_rows(X: Any, index: Ints) -> Any:
+    return X[index] if isinstance(X, np.ndarray) else nw.from_native(X)[index, :].to_native()
+
+
+def without_column(X: Any, name: str) -> Any:
+    position = (names := Frame(X).names).index(name)
+    if isinstance(X, np.ndarray):
+        return np.delete(X, position, axis=1)
+    return nw.from_native(X)[:, [i for i in range(len(names)) if i != position]].to_native()
+
+
+def as_pandas(X: Any) -> pd.DataFrame:
+    frame = Frame(X)
+    if isinstance(X, pd.DataFrame):
+        return X.set_axis(frame.names, axis=1)
+    return pd.DataFrame({name: frame.cells(i).values for i, name in enumerate(frame.names)})
+
+
+def _problem(name: str, table: Any, plan: Plan) -> Problem:
+    X, y, weights, notes = _usable_rows(*_parts(table))
+    if plan.log_target and (y <= 0).any():
+        raise DataError(
+            f"The target {y.name!r} is as low as {y.min():g}, but only a positive number has a "
+            "logarithm."
+        )
+    if y.min() == y.max():
+        raise DataError(f"The target {y.name!r} is always {y.min():g}, so no method can be better.")
+    columns = as_pandas(X)
+    group_by = _column("group_by", plan.group_by, columns)
+    order_by = _column("order_by", plan.order_by, columns)
+    if group_by is not None and columns.shape[1] == 1:
+        raise DataError(f"No input is left besides the groups in {group_by!r}.")
+    if plan.has_splitter:
+        splits = _given_splits(plan.cv, X, y, None if group_by is None else columns[group_by])
+        label = f"by {type(plan.cv).__name__}"
+    elif group_by is not None:
+        splits = folds.splits_of(folds.grouped_folds(columns[group_by], plan.cv, plan.seed))
+        label = f"grouped by {spelling.name(group_by)}"
+    elif order_by is not None:
+        splits = folds.splits_of(folds.ordered_folds(columns[order_by], plan.cv), ordered=True)
+        label = f"in order of {spelling.name(order_by)}"
+    else:
+        splits, label = (
+            folds.splits_of(folds.draw_folds(columns, y, plan.cv, plan.seed)),
+            "shuffled",
+        )
+        if n_copies := len(y) - 1 - int(folds.distinct_rows(columns, y).max()):
+            label += f", keeping {spelling.count(n_copies, 'repeated row')} with the first"
+    label = f"{len(splits)} folds {label}"
+    return Problem(name, X, y, weights, splits, label, group_by, order_by, notes)
+
+
+def _parts(table: Any) -> tuple[Any, Any, Any]:
+    if isinstance(table, str | os.PathLike):
+        raise DataError(f"A table is {_FORMS}. Read a file with piecefit.read_table first.")
+    if isinstance(table, tuple) and len(table) in (2, 3):
+        X = as_table(table[0])
+        Frame(X)  # It refuses what is no table.
+        if not isinstance(nw.from_native(X, pass_through=True), nw.DataFrame):
+            X = np.asarray(X)
+            X = np.asarray(as_table(table[0]), dtype=object) if X.dtype.kind == "U" else X
+        return X, table[1], table[2] if table[2:] else None
+    frame = nw.from_native(table, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        raise DataError(
+            f"A table is {_FORMS}, and several go in a dict by name. This is a "
+            f"{type(table).__name__}."
+        )
+    if frame.shape[1] < 2:
+        raise DataError("A table needs a target and at least one other column.")
+    return frame[:, :-1].to_native(), frame.get_column(frame.columns[-1]).to_native(), None
+
+
+def _usable_rows(X: Any, y: Any, weights: Any) -> tuple[Any, pd.Series, Floats | None, list[str]]:
+    n_rows, n_inputs = X.shape
+    if not n_inputs:
+        raise DataError("X has no column to predict from.")
+    name, target = _vector(y, "y", n_rows)
+    counts = np.ones(n_rows) if weights is None else _vector(weights, "weights", n_rows)[1]
+    known = ~np.isnan(target)
+    if (invalid := known & ~(counts >= 0)).any():
+        raise DataError(f"The weight is negative or missing in row {invalid.argmax() + 1}.")
+    kept = np.flatnonzero(known & (counts > 0))
+    if not len(kept):
+        raise DataError(f"No row has a value of {name!r} and a weight above zero.")
+    dropped = {"with no target": n_rows - known.sum(), "of weight zero": known.sum() - len(kept)}
+    notes = [f"Left out {spelling.count(n, 'row')} {why}." for why, n in dropped.items() if n]
+    X = take_rows(X, kept)
+    # Some estimators align the target with the rows by pandas' index.
+    labelled = pd.Series(target[kept], getattr(X, "index", None), name=name)
+    return X, labelled, None if (counts[kept] == 1).all() else counts[kept], notes
+
+
+def _column(option: str, name: str | None, columns: pd.DataFrame) -> str | None:
+    if name is None:
+        return None
+    if not (found := match_names([name], columns)):
+        raise OptionError(f"`{option}` names {name!r}, which is no input. {suggest(name, columns)}")
+    return found[name]
+
+
+def _given_splits(splitter: Any, X: Any, y: pd.Series, groups: pd.Series | None) -> list[Split]:
+    codes = None if groups is None else pd.factorize(groups, use_na_sentinel=False)[0]
+    try:
+        splits = [(np.asarray(a), np.asarray(b)) for a, b in splitter.split(X, y, codes)]
+    except ValueError as error:
+        raise OptionError(f"{type(splitter).__name__} cannot split the rows. {error}") from None
+    if len(splits) < 2 or not all(len(kept) and len(held) for kept, held in splits):
+        raise OptionError("`cv` must give at least 2 folds, each with rows to fit and to predict.")
+    if codes is not None and any(np.isin(codes[held], codes[kept]).any() for kept, held in splits):
+        raise OptionError(f"{type(splitter).__name__} does not keep the groups together.")
+    return splits
