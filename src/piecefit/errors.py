@@ -1,7 +1,11 @@
 """The errors that mean a user's mistake, each with a message that names the cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+# Comparing two names takes time in the product of their lengths.
+_LONGEST_COMPARED = 200
 
 
 class PiecefitError(ValueError):
@@ -28,10 +32,19 @@ class OptionError(PiecefitError):
     """An option, or a combination of options, is not supported."""
 
 
+@contextmanager
+def locating(place: str) -> Iterator[None]:
+    """Begin the message of any of our errors with the place of the fault."""
+    try:
+        yield
+    except PiecefitError as error:
+        raise type(error)(f"In {place}: {error}") from None
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """Return a sentence that offers the nearest choice, or else lists the first few."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    if close := get_close_matches(name.casefold(), by_folded, n=1):
+    if close := get_close_matches(name[:_LONGEST_COMPARED].casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[close[0]]!r}?"
     listed = [repr(choice) for choice in by_folded.values()]
     return f"Choose from {', '.join(listed[:12])}{', ...' if len(listed) > 12 else '.'}"

@@ -128,7 +128,7 @@ def test_the_samples_use_every_part_of_the_format():
         ('"weight": 10.0', '"weight": 10.0, "weight": 9', "'weight' twice"),
         ('"weight": 10.0', '"weight": NaN', "finite number"),
         ('"weight": 10.0', '"weight": true', "finite number"),
-        ('"weight": 10.0', '"weight": 1' + "0" * 400, "too large"),
+        ('"weight": 10.0', '"weight": 1' + "0" * 400, "piece 1.*finite number"),
         ('"op": "<"', '"op": "<="', "one of '<', '>='"),
         ('"name": "x",', "", "lacks the field 'name'"),
         ("[1.0, 1000.0]", "[1.0]", "list of two numbers"),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.errors import ModelError
+from piecefit.errors import ModelError, locating
 from piecefit.model import prediction, storage, text
 from piecefit.model.calibration import Calibration, calibration_of, intervals
 from piecefit.model.functions import Sum, Term
@@ -44,23 +44,17 @@ class Model:
             raise ModelError("A model needs at least one piece.")
         if self.combiner not in ("first", "sum"):
             raise ModelError(f"The combiner must be 'first' or 'sum', not {self.combiner!r}.")
-        for piece in self.pieces:
-            piece.check(self.schema)
+        for number, piece in enumerate(self.pieces, start=1):
+            with locating(f"piece {number}"):
+                piece.check(self.schema)
+                if self.combiner == "first" and any(map(is_gradual, piece.region)):
+                    raise ModelError("Conditions with a width need the combiner 'sum'.")
         if self.bounds and self.bounds[0] > self.bounds[1]:
             raise ModelError("The model's bounds are in the wrong order.")
-        if self.combiner == "first" and self.is_smooth:
-            raise ModelError("Conditions with a width need the combiner 'sum'.")
         if self.calibration:
             self.calibration.check(len(self.pieces))
         if self.tree:
-            for condition in self.tree.conditions():
-                condition.check(self.schema)
-            leaves = sorted(self.tree.leaves(), key=lambda leaf: leaf[0])
-            if leaves != [(number, piece.region) for number, piece in enumerate(self.pieces)]:
-                raise ModelError(
-                    "The tree does not lead to the pieces' regions. Edit both alike, or "
-                    "remove the tree and the last piece's conditions."
-                )
+            self.tree.check(self.schema, [piece.region for piece in self.pieces])
         elif self.combiner == "first" and self.pieces[-1].region:
             raise ModelError("The last piece must have no conditions, so that it matches any row.")
 

@@ -92,7 +92,8 @@ def _intersection(first: Condition, second: Condition) -> Condition | None:
             levels = tuple(dict.fromkeys(first.levels + second.levels))
         else:
             first, second = (second, first) if first.negated else (first, second)
-            levels = tuple(v for v in first.levels if (v in second.levels) != second.negated)
+            listed = set(second.levels)
+            levels = tuple(v for v in first.levels if (v in listed) != second.negated)
         missing = first.missing and second.missing
         return replace(first, levels=levels, missing=missing) if levels else None
     if isinstance(first, Missing) != isinstance(second, Missing):

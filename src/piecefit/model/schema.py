@@ -1,10 +1,14 @@
 """What a model reads and predicts: its inputs, the columns made from them, and its target."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from numbers import Real
+from typing import Any, Literal, TypeAlias, get_args
 
-from piecefit.errors import ModelError, suggest
+import numpy as np
+
+from piecefit.errors import ModelError, locating, suggest
 
 Kind: TypeAlias = Literal["number", "category", "date"]
 Part: TypeAlias = Literal["log", "month", "weekday"]
@@ -12,6 +16,11 @@ Extrapolation: TypeAlias = Literal["clip", "linear"]
 
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+
+
+def _is_list_of(cls: type, items: Any) -> bool:
+    is_list = isinstance(items, tuple | list | np.ndarray)
+    return is_list and all(isinstance(item, cls) for item in items)
 
 
 @dataclass(frozen=True)
@@ -31,19 +40,37 @@ class Column:
     part: Part | None = None
 
     def __post_init__(self) -> None:
+        self._check_types()
         if len(set(self.levels)) < len(self.levels):
-            raise ModelError(f"Column {self.name!r} lists a level twice.")
+            [(level, _)] = Counter(self.levels).most_common(1)
+            raise ModelError(f"Column {self.name!r} lists a level twice: {level!r}.")
         if self.levels and self.kind != "category":
             raise ModelError(f"Column {self.name!r} has levels, so it must be a category.")
         if self.part == "log" and self.kind != "number":
             raise ModelError(f"Column {self.name!r} is a logarithm, so it must be a number.")
-        if self.bounds and self.bounds[0] > self.bounds[1]:
+        if self.bounds is not None and self.bounds[0] > self.bounds[1]:
             raise ModelError(f"The bounds of column {self.name!r} are in the wrong order.")
         if (self.source is None) != (self.part is None):
             raise ModelError(f"Column {self.name!r} needs both a source and a part, or neither.")
         calendar = {"month": MONTHS, "weekday": WEEKDAYS}.get(self.part or "")
-        if calendar and (self.kind, self.levels) != ("category", calendar):
+        if calendar and (self.kind, tuple(self.levels)) != ("category", calendar):
             raise ModelError(f"Column {self.name!r} must be a category with levels {calendar}.")
+
+    def _check_types(self) -> None:
+        if not isinstance(self.name, str):
+            raise ModelError(f"A column's name must be text, not {self.name!r}.")
+        if self.kind not in get_args(Kind):
+            hint = suggest(str(self.kind), get_args(Kind))
+            raise ModelError(f"Column {self.name!r} cannot be of kind {self.kind!r}. {hint}")
+        if not _is_list_of(str, self.levels):
+            raise ModelError(f"The levels of column {self.name!r} must be a list of texts.")
+        if self.bounds is not None and not (
+            _is_list_of(Real, self.bounds) and len(self.bounds) == 2
+        ):
+            raise ModelError(
+                f"The bounds of column {self.name!r} must be two numbers, not {self.bounds!r}. "
+                "Leave them out for a column that is never clipped."
+            )
 
     @property
     def input(self) -> str:
@@ -66,6 +93,13 @@ class Target:
     log: bool = False
     spread: float = 0.0
 
+    def __post_init__(self) -> None:
+        if not _is_list_of(Real, [self.spread]) or self.spread < 0:
+            raise ModelError(
+                f"The spread of target {self.name!r} must be a number of at least 0, "
+                f"not {self.spread!r}."
+            )
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -77,11 +111,17 @@ class Schema:
     named: bool = True
 
     def __post_init__(self) -> None:
+        if not _is_list_of(Column, self.columns):
+            raise ModelError("A schema needs a list of columns, as in Schema([Column('x')]).")
+        if not isinstance(self.target, Target):
+            raise ModelError(f"A schema's target must be like Target('y'), not {self.target!r}.")
         if len(self._by_name) < len(self.columns):
-            raise ModelError("Two columns have the same name.")
+            [(name, _)] = Counter(column.name for column in self.columns).most_common(1)
+            raise ModelError(f"Two columns have the same name, {name!r}.")
         for column in self.columns:
             if column.source is not None:
-                source = self[column.source]
+                with locating(f"column {column.name!r}"):
+                    source = self[column.source]
                 wanted = "number" if column.part == "log" else "date"
                 if source.kind != wanted or source.source is not None:
                     raise ModelError(f"Column {column.name!r} must derive from a {wanted} input.")

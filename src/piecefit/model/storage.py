@@ -8,13 +8,14 @@ with defaults and by new types; the version rises only if an existing file would
 from __future__ import annotations
 
 import json
-import math
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 from types import NoneType, UnionType
@@ -28,10 +29,17 @@ from piecefit.files import replacing
 FORMAT = "piecefit-model"
 VERSION = 1
 
+MAX_BYTES = 100_000_000
+# An empty list takes three bytes in a file and twenty times that in memory.
+MAX_VALUES = 10_000_000
+# Printing, exporting and comparing a tree all recurse, and must stay within Python's stack.
+MAX_DEPTH = 150
+
 T = TypeVar("T")
 
 _HEADINGS = ("format", "version", "$schema")
 _IF_NEWER = "If a newer piecefit saved it, upgrade."
+_TOO_DEEP = f"It is nested too deeply: the limit is {MAX_DEPTH} levels."
 _EXPECTED = {float: "a finite number", int: "a whole number", str: "text", bool: "true or false"}
 
 
@@ -50,6 +58,7 @@ def from_document(cls: type[T], document: Any) -> T:
         )
     if version < 1:
         raise ModelError(f"There is no format version {version}.")
+    _check_depth(document)
     body = {key: value for key, value in document.items() if key not in _HEADINGS}
     return _decode(body, cls, "model")
 
@@ -64,32 +73,51 @@ def write(model: Any, path: str | os.PathLike[str]) -> None:
     document = to_document(model)
     try:
         from_document(type(model), document)
+        # A name read from undecodable bytes has no UTF-8 form, but JSON can escape it.
+        content = (_laid_out(document, "") + "\n").encode(errors="backslashreplace")
+        _check_size(content)
     except ModelError as error:
         raise ModelError(f"The model cannot be saved, since it would not load: {error}") from None
-    # A name read from undecodable bytes has no UTF-8 form, but JSON can escape it.
-    text = _laid_out(document, "").encode(errors="backslashreplace").decode()
     with replacing(path) as stream:
-        stream.write(text + "\n")
+        stream.buffer.write(content)
 
 
 def read(cls: type[T], path: str | os.PathLike[str]) -> T:
     try:
-        document = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
-        return from_document(cls, document)
+        with Path(path).open("rb") as stream:
+            _check_size(content := stream.read(MAX_BYTES + 1))
+        return from_document(cls, json.loads(content, object_pairs_hook=_without_repeats))
     except PiecefitError as error:
         cause = str(error)
     except ValueError as error:
         cause = f"It is not valid JSON: {error}."
-    except (RecursionError, OverflowError):
-        cause = "It is nested too deeply, or holds a number that is too large."
+    except RecursionError:
+        cause = _TOO_DEEP
     raise ModelError(f"Cannot open the model {os.fspath(path)}. {cause}")
 
 
+def _check_size(content: bytes) -> None:
+    if len(content) > MAX_BYTES:
+        raise ModelError(f"It is larger than the {MAX_BYTES // 10**6} MB that are read.")
+    # Every value follows one of these marks, so they can be counted before any is built.
+    if sum(map(content.count, b",[{")) > MAX_VALUES:
+        raise ModelError(f"It holds more than the {MAX_VALUES:,} values that are read.")
+
+
+def _check_depth(document: dict[str, Any]) -> None:
+    level: list[Any] = [document]
+    for _ in range(MAX_DEPTH):
+        inner = chain.from_iterable(own.values() if type(own) is dict else own for own in level)
+        level = [item for item in inner if type(item) in (dict, list)]
+    if level:
+        raise ModelError(_TOO_DEEP)
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise ModelError(f"An object in it has the field {key!r} twice.")
-    return dict(pairs)
+    if len(found := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ModelError(f"An object in it has the field {key!r} twice.")
+    return found
 
 
 def _laid_out(value: Any, indent: str) -> str:
@@ -143,15 +171,28 @@ def _decode(value: Any, hint: Any, where: str) -> Any:
         if get_origin(choice) is tuple and isinstance(value, list):
             item, last = get_args(choice)
             if last is Ellipsis or len(value) == 2:
-                return tuple(_decode(v, item, f"{where}[{i}]") for i, v in enumerate(value))
+                return tuple(_decode_item(v, item, where, i) for i, v in enumerate(value))
         elif get_origin(choice) is Literal and value in get_args(choice):
             return value
-        elif choice is float and type(value) in (int, float) and math.isfinite(value):
+        elif choice is float and type(value) in (int, float) and abs(value) <= sys.float_info.max:
             return float(value)
         elif choice in (int, str, bool, NoneType) and type(value) is choice:
             return value
     names = " or ".join(getattr(cls, "__name__", "") for cls in classes)
     raise ModelError(f"{where} must be {_expected(choices[0])}{names and f' ({names})'}.")
+
+
+def _decode_item(value: Any, hint: Any, within: str, index: int) -> Any:
+    """A path counts from 0, so also name a piece or a column as the printed model does."""
+    try:
+        return _decode(value, hint, f"{within}[{index}]")
+    except ModelError as error:
+        name = value.get("name") if isinstance(value, dict) else None
+        if within == "model.pieces":
+            raise ModelError(f"In piece {index + 1}: {error}") from None
+        if within == "model.schema.columns" and name and str(error).startswith(within):
+            raise ModelError(f"In column {name!r}: {error}") from None
+        raise
 
 
 def _decode_object(value: dict[str, Any], classes: list[Any], where: str) -> Any:

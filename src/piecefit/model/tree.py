@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from piecefit.arrays import Floats, Ints
+from piecefit.errors import ModelError, locating
 from piecefit.model.regions import Condition, Region, membership, merged
 from piecefit.model.rows import Rows
+from piecefit.model.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,24 @@ class Split:
                 yield from branch.leaves((*path, condition))
             else:
                 yield branch, merged((*path, condition))
+
+    def check(self, schema: Schema, regions: Sequence[Region]) -> None:
+        with locating("the tree"):
+            for condition in self.conditions():
+                condition.check(schema)
+        if fault := self._mismatch(dict(enumerate(regions))):
+            raise ModelError(
+                f"The tree does not lead to the pieces' regions: {fault}. Edit both alike, or "
+                "remove the tree and the last piece's conditions."
+            )
+
+    def _mismatch(self, unreached: dict[int, Region]) -> str | None:
+        for index, region in self.leaves():
+            if index not in unreached:
+                return f"its leaf {index} is repeated, or is no piece's index"
+            if unreached.pop(index) != region:
+                return f"piece {index + 1} has other conditions than its path"
+        return f"it has no leaf for piece {min(unreached) + 1}" if unreached else None
 
     def renumbered(self, numbers: Mapping[int, int]) -> Split:
         yes, no = (
