@@ -15,7 +15,7 @@ from piecefit.model.frames import Frame
 from piecefit.model.model import Model, load
 from piecefit.model.prediction import departures
 from piecefit.model.spelling import count
-from piecefit.tables.matching import frame_for
+from piecefit.tables.matching import expecting, frame_for
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.reading import open_table
 from piecefit.tables.table import Table
@@ -38,7 +38,7 @@ def run(request: Request) -> None:
     check_output(output, request.model, request.data)
     model = load(request.model)
     with terminal.progress("Predicting"), spelled_as_flags(["level"], {"level": "interval"}):
-        file = open_table(request.data, request.reading)
+        file = open_table(request.data, expecting(model, request.reading))
         kept = [file.find([name])[name] for name in request.keep]
         X = frame_for(model, file)
         limits = None if level is None else model.predict_interval(X, level)

@@ -12,7 +12,7 @@ from piecefit.arrays import Floats
 from piecefit.errors import DataError, OptionError
 from piecefit.model.cells import nth_row
 from piecefit.model.names import match_names
-from piecefit.model.schema import Kind
+from piecefit.model.schema import Column, Kind
 from piecefit.tables.identifiers import identifier_reason, may_be_codes
 from piecefit.tables.matching import check_numbering, find_needed
 from piecefit.tables.options import ReadOptions
@@ -133,23 +133,25 @@ def _without_identifiers(X: pd.DataFrame, wanted: set[str], options: ReadOptions
 def read_test(path: Path, options: ReadOptions, training: Sample, weights: str | None) -> Sample:
     """Read a file with the training file's columns and kinds."""
     shared = replace(options, data_rows=None, format=None, numeric=(), categorical=(), date=())
-    table, target = open_table(path, shared), str(training.y.name)
+    known = [_described(name, kind, training.X[name]) for name, kind in training.kinds.items()]
+    table, target = open_table(path, replace(shared, known=known)), str(training.y.name)
     names = [*training.kinds, target, *([weights] if weights else [])]
     try:
         check_numbering(table, names, target)
         in_file = find_needed(table, names, names)
-        columns = {
-            name: table.read_as(in_file[name], kind, _levels(training.X[name]))
-            for name, kind in training.kinds.items()
-        }
+        columns = {column.name: table.read_as(in_file[column.name], column) for column in known}
         weights = in_file[weights] if weights else table.source.weights
         return usable_rows(table, pd.DataFrame(columns), in_file[target], weights)
     except DataError as error:
         raise DataError(f"Cannot test on {shown_name(path)}. {error}") from None
 
 
-def _levels(column: pd.Series) -> list[str]:
-    return list(column.cat.categories) if column.dtype == "category" else []
+def _described(name: str, kind: Kind, values: pd.Series) -> Column:
+    if kind == "category":
+        return Column(name, kind, tuple(values.cat.categories))
+    if kind == "date" or values.isna().all():
+        return Column(name, kind)
+    return Column(name, fill=values.median(), bounds=(values.min(), values.max()))
 
 
 def usable_rows(

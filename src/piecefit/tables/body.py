@@ -1,44 +1,46 @@
 """Telling rows of data from the blank rows, totals, notes and repeated names among them."""
 
-import math
 import re
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
-from piecefit.arrays import Floats, Ints
+from piecefit.arrays import Ints
 from piecefit.errors import DataError
 from piecefit.model.cells import to_label
+from piecefit.model.names import loose
 from piecefit.model.spelling import count
 from piecefit.tables.grid import Grid, Row
-from piecefit.tables.header import Header, is_value
+from piecefit.tables.head import is_value
+from piecefit.tables.header import Header
 from piecefit.tables.marks import holds_nothing, is_blank
-from piecefit.tables.numerals import numeral
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.sources import note
+from piecefit.tables.summaries import Claim, Summaries
 
-_WORD = (
-    "(?:grand |sub-? ?)?(?:totals?|totale|totaal|sum|summe|gesamt|average|avg|mean|\u5408\u8ba1)"
-)
-_TOTAL = rf"{_WORD}[:.]?|(?:sub)?total[: ].*|.* (?:sub)?total"
+_SUMS = "totals?|totale|totaal|sum|summe|somme|gesamt|gesamtergebnis|\u5408\u8ba1|\u5408\u8a08"
+_MEANS = "average|avg|mean|mittelwert|moyenne|promedio"
+_TOTAL = rf"(?:grand |sub-? ?)?(?:{_SUMS}|{_MEANS})[:.]?|(?:sub)?total[: ].*|.* (?:sub)?total"
 _STATISTIC = re.compile(
     rf"{_TOTAL}|(?:min|max|minimum|maximum|median|count|n|sd|sem|st(?:d|dev)|std\.? dev\.?):?", re.I
 )
-_NOTE = re.compile(r"[#*]+ |\*\w|```|(?:sources?|notes?)\b|\(?\d+ rows?\b|\u00a9", re.IGNORECASE)
-_LABEL_COLUMNS, _MOST_FOOTER_ROWS, _MOST_SUBTOTALS = 3, 40, 2000
+_NOTE = re.compile(r"[#*]+ |```|(?:sources?|notes?) ?:|\(?\d+ rows?\b|\u00a9", re.IGNORECASE)
+_LABEL_COLUMNS, _MOST_FOOTER_ROWS, _MOST_SUBTOTALS, _ROWS_SAMPLED = 3, 40, 2000, 50
 _ROWS_TO_RULE_OUT_CHANCE = 5
+_WORDS_IN_A_SENTENCE, _MOST_STATISTICS = 3, 10
 
 
 class Body:
-    """`rows` are those that hold data. `positions` are the table's columns."""
+    """`rows` are those that hold data. `columns` are the table's names and positions."""
 
     def __init__(
-        self, grid: Grid, header: Header, positions: Sequence[int], options: ReadOptions
+        self, grid: Grid, header: Header, columns: Mapping[str, int], options: ReadOptions
     ) -> None:
-        self._grid, self._positions, self._options = grid, positions, options
-        self._numbers: Callable[[int], Floats] = cache(self._read_numbers)
+        self._grid, self._positions, self._options = grid, list(columns.values()), options
+        known = {loose(column.name): column.levels for column in options.known}
+        self._levels = {p: set(map(loose, known.get(loose(n), ()))) for n, p in columns.items()}
         last = (options.data_rows or (None, None))[1]
         if last is not None and last > len(grid.is_blank):
             raise DataError(
@@ -46,12 +48,16 @@ class Body:
                 f"{options.spelled('data_rows', options.data_rows)}."
             )
         self.rows: Ints = np.arange(header.data_from, last or len(grid.is_blank))
-        self._drop_blank_rows(keep_empty=last is not None)
-        if last is None:
+        if len(columns) == 1:
+            self._trim_lone_column()
+        else:
+            self._drop_blank_rows(keep_empty=last is not None)
+        if last is None and len(self.rows):
             self._drop_notes()
+            self._drop_comments()
             if header.row is not None:
                 self._drop_repeated_names(header.row)
-            n_rows = len(self.rows)
+            self._summaries, n_rows = Summaries(grid, self._positions, self.rows), len(self.rows)
             self._drop_summaries()
             self._drop_subtotals(are_expected=len(self.rows) < n_rows)
 
@@ -64,43 +70,79 @@ class Body:
         note(f"Left out row {rows[0] + 1}{more} as {what}.{override if advice else ''}")
         self.rows = np.setdiff1d(self.rows, rows, assume_unique=True)
 
-    def _drop_blank_rows(self, keep_empty: bool) -> None:
+    def _trim_lone_column(self) -> None:
         """In a lone column, a blank line between values is a missing value."""
         grid, is_line = self._grid, self._grid.n_cells[self.rows] > 0
-        if len(self._positions) == 1:
-            is_end = is_line if grid.separator and grid.width == 1 else ~grid.is_blank[self.rows]
-            self.rows = self.rows[: len(self.rows) - int(is_end[::-1].argmax())][: len(is_end)]
-            self.rows = self.rows if is_end.any() else self.rows[:0]
-            return
-        self.rows = self.rows[is_line]
-        if not keep_empty and not (is_blank := grid.is_blank[self.rows]).all():
-            self.rows = self.rows[: len(self.rows) - int(is_blank[::-1].argmin())]
-            self._drop(self.rows[grid.is_blank[self.rows]], "empty")
-        elif not keep_empty:
-            self.rows = self.rows[:0]
+        is_row = is_line if grid.separator and grid.width == 1 else ~grid.is_blank[self.rows]
+        n_rows = int(np.flatnonzero(is_row).max(initial=-1)) + 1
+        self.rows, is_line = self.rows[:n_rows], is_line[:n_rows]
+        # Python's csv module does this on Windows.
+        if n_rows > 2 and is_line[1::2].all() and not is_line[::2].any():
+            self._drop(self.rows[::2], "the blank lines of a double-spaced file", advice=False)
+
+    def _drop_blank_rows(self, keep_empty: bool) -> None:
+        self.rows = self.rows[self._grid.n_cells[self.rows] > 0]
+        if not keep_empty:
+            n_rows = int(np.flatnonzero(~self._grid.is_blank[self.rows]).max(initial=-1)) + 1
+            self.rows = self.rows[:n_rows]
+            self._drop(self.rows[self._grid.is_blank[self.rows]], "empty")
 
     def _tail(self) -> list[tuple[int, Row]]:
         """Return the last rows, from the bottom up, but never the first of all."""
         numbers = self.rows[1:][-_MOST_FOOTER_ROWS:]
         return list(zip(numbers.tolist(), self._grid.rows(numbers), strict=True))[::-1]
 
+    def _stands_apart(self, number: int) -> bool:
+        """Whether a blank row parts a row from the one above, as it does not most rows."""
+        is_after_gap = self._grid.is_blank[self.rows[1:] - 1]
+        return bool(self._grid.is_blank[number - 1]) and (
+            is_after_gap.sum() == 1 or 2 * is_after_gap.sum() < len(is_after_gap)
+        )
+
     def _drop_notes(self) -> None:
-        """Notes are lone texts at the end, from one that stands apart or that says what it is."""
+        """Notes are the last rows, from one that stands apart or that reads as no data does."""
         first = None
         for number, row in self._tail():
             cells = [(p, cell) for p, cell in enumerate(row) if not is_blank(cell)]
-            is_marked = bool(cells) and bool(_NOTE.match(to_label(cells[0][1])))
-            if any(is_value(cell) for _, cell in cells) and not (is_marked and len(cells) == 1):
+            if not cells:
+                continue
+            position, text = cells[0][0], to_label(cells[0][1])
+            is_lone_text = len(cells) == 1 and not (is_value(text) or holds_nothing(text))
+            is_marked = bool(_NOTE.match(text)) or text.endswith(":")
+            is_detail = is_marked and not _STATISTIC.fullmatch(text) and len(cells) == 2
+            if len(self._positions) == 1 and not self._is_measured(position):
                 break
-            if is_marked and (len(self._positions) > 1 or self._is_measured(cells[0][0])):
-                if len(cells) < len(self._positions) or self._is_measured(cells[0][0]):
-                    first = number
-            elif len(cells) != 1 or holds_nothing(cells[0][1]) or len(self._positions) == 1:
+            if is_marked and not any(is_value(cell) for _, cell in cells[1:]):
+                is_note = len(cells) < len(self._positions) or self._is_measured(position)
+            elif is_detail:
+                is_note = self._stands_apart(number)
+            elif is_lone_text:
+                is_note = self._is_remark(number, position, text)
+            else:
                 break
-            elif self._grid.is_blank[number - 1] and len(to_label(cells[0][1]).split()) > 1:
-                first = number
+            if is_note and self._is_level(position, text, number):
+                break
+            first = number if is_note else first
         if first is not None:
             self._drop(self.rows[self.rows >= first], "notes below the table")
+
+    def _is_remark(self, number: int, position: int, text: str) -> bool:
+        """Whether a row's one text is no label of a row whose other cells are missing."""
+        if len(self._positions) == 1:
+            return False
+        n_words = len(text.split())
+        if self._stands_apart(number):
+            return True
+        above = [row[position] for other, row in self._sample if other < number]
+        longest = max(1 if is_value(cell) else len(to_label(cell).split()) for cell in above)
+        return text.startswith("*") or n_words >= max(_WORDS_IN_A_SENTENCE, 2 * longest + 1)
+
+    def _drop_comments(self) -> None:
+        """A logger writes # before a line that is no row."""
+        short = self.rows[self._grid.n_cells[self.rows] <= max(self._positions)]
+        if len(short):
+            comments = np.intersect1d(self._grid.rows_matching(0, "#+ .*"), short)
+            self._drop(comments, "a comment", advice=False)
 
     def _drop_repeated_names(self, header_row: int) -> None:
         """Files that were joined end to end repeat their names."""
@@ -119,53 +161,84 @@ class Body:
 
     def _drop_summaries(self) -> None:
         """Drop the totals and statistics at the end, and refuse a row that only may be one."""
-        labelled: list[tuple[int, Row, int]] = []
-        for number, row in self._tail():
-            labels = [p for p in self._positions if _STATISTIC.fullmatch(to_label(row[p]))]
-            if not labels or self._is_level(labels[0], row[labels[0]], number):
-                break
-            labelled.append((number, row, labels[0]))
+        tail = self._tail()
+        block = self._footer(tail)
+        labelled = [(n, row, p) for n, row in block if (p := self._label(n, row)) is not None]
         if not labelled:
-            for number, row in self._tail()[:1]:
-                has_gap = any(is_blank(row[p]) for p in self._positions)
-                above = self.rows[:-1]
-                if self._sums_up(row, above, means=False, least_rows=_ROWS_TO_RULE_OUT_CHANCE):
-                    if not has_gap and sum(bool(numeral(row[p])) for p in self._positions) < 2:
-                        raise self._doubt(number, "equals the sum of the rows above it")
-                    self._drop(self.rows[-1:], "the sum of the others")
+            if tail:
+                self._drop_bare_sum(*tail[0])
             return
-        above = self.rows[: -len(labelled)]
+        above = self.rows[: -len(block)]
         above = np.setdiff1d(above, np.concatenate([above[:0], *self._labelled_totals().values()]))
+        # Alone, Max may be a person whose number happens to be the largest.
+        is_set_off = len(labelled) > 1 or self._stands_apart(block[-1][0])
         for _, row, position in labelled:
-            if self._is_measured(position) or self._sums_up(row, above, means=True):
-                self._drop(self.rows[-len(labelled) :], "a summary of the others")
+            claim: Claim = "statistic" if is_set_off else "total"
+            if self._is_measured(position) or self._summaries.holds(claim, row, above):
+                self._drop(self.rows[-len(block) :], "a summary of the others")
                 return
         for number, row, position in labelled:
             if re.fullmatch(_TOTAL, to_label(row[position]), re.I) and any(map(is_value, row)):
                 raise self._doubt(number, f"is labelled {to_label(row[position])!r}")
 
+    def _footer(self, tail: list[tuple[int, Row]]) -> list[tuple[int, Row]]:
+        """Return the last rows that have labels of summaries, or all from one that stands apart."""
+        for n_rows, (number, row) in enumerate(tail, start=1):
+            if self._grid.is_blank[number - 1]:
+                is_footer = self._stands_apart(number) and self._label(number, row) is not None
+                if is_footer and n_rows <= _MOST_STATISTICS:
+                    return tail[:n_rows]
+                break
+        return list(takewhile(lambda each: self._label(*each) is not None, tail))
+
+    def _drop_bare_sum(self, number: int, row: Row) -> None:
+        """A last row without a known label needs more evidence, and is data if it has a level."""
+        cells = [(p, row[p]) for p in self._positions]
+        n_values = sum(is_value(cell) for _, cell in cells)
+        if not self._summaries.holds("sum", row, self.rows[:-1], _ROWS_TO_RULE_OUT_CHANCE):
+            return
+        words = [(p, cell) for p, cell in cells if not (is_value(cell) or holds_nothing(cell))]
+        if any(self._is_level(p, cell, number) for p, cell in words):
+            return
+        above = [other for n, other in self._sample if n < number]
+        gaps = [p for p, cell in cells if is_blank(cell) and not any(is_blank(r[p]) for r in above)]
+        if not gaps and n_values < 2:
+            raise self._doubt(number, "equals the sum of the rows above it")
+        self._drop(self.rows[-1:], "the sum of the others")
+
     def _drop_subtotals(self, are_expected: bool) -> None:
-        """Drop the rows called totals, if each is the sum of those since the last."""
+        """Drop the rows called totals, if each sums up those since the last, or all below it."""
         for position, rows in self._labelled_totals().items():
             cells = self._grid.rows(rows)
-            blocks = np.split(self.rows, np.searchsorted(self.rows, rows))[:-1]
+            blocks = np.split(self.rows, np.searchsorted(self.rows, rows))
             blocks = [np.setdiff1d(block, rows) for block in blocks]
+            blocks = blocks[:-1] if len(blocks[0]) else blocks[1:]
             # One row is its own sum, so only longer blocks are evidence.
             n_summed = sum(len(block) for block in blocks if len(block) > 1)
             add_up = (are_expected or n_summed >= _ROWS_TO_RULE_OUT_CHANCE - 1) and all(
-                self._sums_up(row, block, means=True, least_rows=1)
+                self._summaries.holds("total", row, block, least_rows=1)
                 for row, block in zip(cells, blocks, strict=True)
             )
             if add_up or self._is_measured(position):
-                self._drop(rows, "subtotals")
+                self._drop(rows, "subtotals" if len(rows) > 1 else "a total")
                 return
+            labels = [to_label(row[position]) for row in cells]
+            if re.search("(?i)total", labels[0]) and (
+                len(set(labels)) == len(labels) or labels[0].lower().startswith("sub")
+            ):
+                note(
+                    f"Row {rows[0] + 1} is labelled {labels[0]!r}, but does not add up, so it is "
+                    "read as data. If it is a total, delete it."
+                )
 
     def _labelled_totals(self) -> dict[int, Ints]:
-        found = {
-            position: np.intersect1d(self._grid.rows_matching(position, _TOTAL), self.rows)
-            for position in self._positions[:_LABEL_COLUMNS]
-        }
-        return {p: rows for p, rows in found.items() if 0 < len(rows) <= _MOST_SUBTOTALS}
+        found = {}
+        for position in self._positions[:_LABEL_COLUMNS]:
+            rows = np.intersect1d(self._grid.rows_matching(position, _TOTAL), self.rows)
+            if 0 < len(rows) <= _MOST_SUBTOTALS:
+                labels = [loose(to_label(row[position])) for row in self._grid.rows(rows)]
+                found[position] = rows[[label not in self._levels[position] for label in labels]]
+        return {position: rows for position, rows in found.items() if len(rows)}
 
     def _doubt(self, number: int, reason: str) -> DataError:
         first, last = int(self.rows[0]) + 1, int(self.rows[-1]) + 1
@@ -176,53 +249,24 @@ class Body:
             f"{self._options.spelled('data_rows', (first, last))}."
         )
 
+    def _label(self, number: int, row: Row) -> int | None:
+        """Return the column in which a row is called a total or a statistic, if there is one."""
+        found = next((p for p in self._positions if _STATISTIC.fullmatch(to_label(row[p]))), None)
+        return None if found is None or self._is_level(found, row[found], number) else found
+
     def _is_level(self, position: int, label: object, number: int) -> bool:
-        """Whether rows above share a label, like a brand called Total, and are no subtotals."""
+        """Whether the model or a row above has a label, like a brand called Total."""
+        if loose(to_label(label)) in self._levels.get(position, ()):
+            return True
         above = self.rows[self.rows < number]
-        return bool((self._grid.column(position, above) == label).any()) and not self._is_measured(
-            position
-        )
+        return not self._is_measured(position) and label in self._grid.column(position, above)
 
     def _is_measured(self, position: int) -> bool:
         """Whether a column holds numbers or dates, so that a word in it cannot be data."""
-        cells = [row[position] for row in self._grid.rows(self.rows[:50])]
-        n_values = sum(map(is_value, cells))
-        return n_values > sum(not holds_nothing(cell) for cell in cells) - n_values
+        cells = [row[position] for _, row in self._sample if not holds_nothing(row[position])]
+        return not self._levels.get(position) and 2 * sum(map(is_value, cells)) > len(cells)
 
-    def _read_numbers(self, position: int) -> Floats:
-        """Return a whole column under each decimal mark, with NaN for what is no number."""
-        numbers = np.full((2, len(self._grid.is_blank)), np.nan)
-        if (plain := self._grid.plain_numbers(position, self.rows[:-1])) is not None:
-            numbers[:, self.rows[:-1]] = plain
-            return numbers
-        rows_with = defaultdict(list)
-        for number, cell in zip(self.rows, self._grid.column(position, self.rows), strict=True):
-            rows_with[cell].append(number)
-        for cell, rows in rows_with.items():
-            if read := numeral(cell):
-                numbers[:, rows] = [[read.values.get(mark, np.nan)] for mark in ".,"]
-        return numbers
-
-    def _sums_up(self, row: Row, above: Ints, *, means: bool, least_rows: int = 2) -> bool:
-        """Whether each number in a row is the sum, or with `means` the mean, of those above."""
-        totals = [(p, read) for p in self._positions if (read := numeral(row[p]))]
-        for position, read in totals:
-            decimals = re.search(r"[.,]([0-9]+)[^0-9]*$", to_label(row[position]))
-            rounding = 0.5 * 10.0 ** -len(decimals[1]) if decimals else 0.0
-            if not any(
-                _is_summary(total, values[above], rounding, means, least_rows)
-                for mark, values in zip(".,", self._numbers(position), strict=True)
-                if (total := read.values.get(mark)) is not None
-            ):
-                return False
-        return any(any(read.values.values()) for _, read in totals)
-
-
-def _is_summary(total: float, values: Floats, rounding: float, means: bool, least: int) -> bool:
-    known = values[np.isfinite(values)].tolist()
-    if total == 0 and not any(known):
-        return True
-    if sum(value != 0 for value in known) < least:
-        return False
-    summaries = [sum(known), sum(known) / len(known)] if means else [sum(known)]
-    return any(math.isclose(total, each, rel_tol=1e-6, abs_tol=rounding) for each in summaries)
+    @cached_property
+    def _sample(self) -> list[tuple[int, Row]]:
+        numbers = self.rows[:_ROWS_SAMPLED]
+        return list(zip(numbers.tolist(), self._grid.rows(numbers), strict=True))

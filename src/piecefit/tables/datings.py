@@ -22,7 +22,12 @@ _DATE = re.compile(
     r"(?:(?:,? +|t)([0-9:.]+(?: ?[ap]m)?) ?(?:z|utc|gmt|[-+][0-9:]{2,5})?)?"
 )
 _PACKED = re.compile(r"([0-9]{1,2})([a-z]{3})([0-9]{4})()")  # SAS and Stata write 05jan2024.
-_MONTH = re.compile(r"([a-z]{3,9})\.?[-/ ]([0-9]{4})|([12][0-9]{3})[-/](0[1-9]|1[0-2])")
+# Dec 2024 and Excel's Dec-24, then 2024-12, then 12/2024.
+_MONTH = re.compile(
+    r"([a-z]{3,9})\.?[-/ ]([0-9]{4}|(?<=-)[0-9]{2})"
+    r"|([12][0-9]{3})[-/](0[1-9]|1[0-2])"
+    r"|(0[1-9]|1[0-2])/((?:19|20)[0-9]{2})"
+)
 # As in POSIX, a two-digit year from 69 lies in the 1900s.
 _CENTURY_PIVOT = 69
 # Spreadsheets count days from here. The range is that of the years 1927 to 2099.
@@ -50,8 +55,10 @@ def dating(cell: object) -> Dating | None:
         return None
     text = plain_forms(cell).lower()
     if month := _MONTH.fullmatch(text):
-        days = _days(month[2] or month[3], month[1] or month[4], "1")
-        return None if days is None else _certain(days)
+        year = month[2] or month[3] or month[6]
+        if (days := _days(year, month[1] or month[4] or month[5], "1")) is None:
+            return None
+        return Dating(dict.fromkeys(ORDERS, days), has_short_year=len(year) == 2)
     if not (parts := _DATE.fullmatch(text) or _PACKED.fullmatch(text)):
         return None
     fields = parts.group(1, 2, 3)

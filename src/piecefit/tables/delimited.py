@@ -2,6 +2,7 @@
 
 import glob
 import re
+from collections import deque
 from collections.abc import Iterable
 from itertools import chain, islice
 from pathlib import Path
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import DataError
 from piecefit.model.cells import MISSING_MARKS
+from piecefit.model.names import loose
 from piecefit.tables.dialect import FIXED_DIALECT, SPACED_CELL, bare_lines, separator_of
 from piecefit.tables.grid import Row
 from piecefit.tables.options import ReadOptions
@@ -22,7 +24,9 @@ from piecefit.tables.sources import check_width, connect, encoding_error, open_t
 
 MAX_LINE = 2_000_000
 
-_HEAD_LINES = 1000
+_HEAD_LINES, _TAIL_LINES = 1000, 40
+# The lines that psql and mysql draw across a table.
+_RULE = re.compile(r"[-+]*--\+-[-+]*\s*")
 # DuckDB reads this cell as NULL. It keeps a blank line's place, so that rows keep their numbers.
 _NO_CELL = "\x01"
 # After a quote that is never closed, DuckDB drops the rest of the file without a word.
@@ -33,24 +37,25 @@ _LOAD = f"""
         strict_mode = true, null_padding = true, nullstr = $none, parallel = $parallel,
         max_line_size = {5 * MAX_LINE}, delim = $delimiter, columns = $columns)"""
 
-_NOT_PLAIN, _MISSING, _SMALL_WHOLE, _MAY_BE_THOUSANDS, _PLAIN = range(5)
+_NOT_PLAIN, _MISSING, _WHOLE, _MAY_BE_THOUSANDS, _PLAIN = range(5)
+_MISSING_LISTED = ", ".join(f"'{mark}'" for mark in sorted(MISSING_MARKS))
 # A leading zero may mark a code, so such a column stays text until its kind is decided.
 _NUMBERS = rf"""
-    SELECT coalesce(TRY_CAST($c AS DOUBLE), 'nan') AS value, (CASE
+    SELECT coalesce(TRY_CAST($pointed AS DOUBLE), 'nan') AS value, (CASE
         WHEN value <> 'nan' AND regexp_full_match($c,
-            ' *[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)? *') THEN CASE
-            WHEN abs(value) >= 1000 THEN {_PLAIN}
-            WHEN NOT contains($c, '.') THEN {_SMALL_WHOLE}
-            WHEN abs(value) >= 1 AND rtrim($c) LIKE '%.___' THEN {_MAY_BE_THOUSANDS}
+            ' *[-+]?((0|[1-9][0-9]*)([$mark][0-9]*)?|[$mark][0-9]+)([eE][-+]?[0-9]+)? *') THEN CASE
+            WHEN NOT contains($c, '$mark') THEN {_WHOLE}
+            WHEN regexp_full_match($c, ' *[-+]?[1-9][0-9]?[0-9]?[$mark][0-9][0-9][0-9] *')
+                THEN {_MAY_BE_THOUSANDS}
             ELSE {_PLAIN} END
-        WHEN list_contains($marks, lower(trim(coalesce($c, '')))) THEN {_MISSING}
+        WHEN list_contains([{_MISSING_LISTED}], lower(trim(coalesce($c, '')))) THEN {_MISSING}
         ELSE {_NOT_PLAIN} END)::TINYINT AS form
     FROM cells"""
 
 
 class DelimitedGrid:
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._database = connect()
+        self._database, self._decimal = connect(), options.decimal
         self.separator: str | None = None
         self.width = 0
         try:
@@ -79,11 +84,15 @@ class DelimitedGrid:
         return self._arrays(f"SELECT coalesce(c{position}, '') AS text FROM cells")["text"][rows]
 
     def plain_numbers(self, position: int, rows: Ints) -> Floats | None:
-        found = self._arrays(_NUMBERS.replace("$c", f"c{position}"), marks=list(MISSING_MARKS))
-        forms = np.bincount(found["form"][rows], minlength=_PLAIN + 1)
-        if forms[_NOT_PLAIN] or (forms[_MAY_BE_THOUSANDS] and not forms[_PLAIN]):
-            return None
-        return found["value"][rows]
+        for mark in self._decimal or (",." if self.separator == ";" else ".,"):
+            pointed = "$c" if mark == "." else "replace($c, ',', '.')"
+            query = _NUMBERS.replace("$pointed", pointed).replace("$mark", mark)
+            found = self._arrays(query.replace("$c", f"c{position}"))
+            forms = np.bincount(found["form"][rows], minlength=_PLAIN + 1)
+            if not forms[_NOT_PLAIN]:
+                is_settled = self._decimal or forms[_PLAIN] or not forms[_MAY_BE_THOUSANDS]
+                return found["value"][rows] if is_settled else None
+        return None
 
     def rows_matching(self, position: int, pattern: str) -> Ints:
         query = f"SELECT rowid FROM cells WHERE regexp_full_match(trim(c{position}), $text, 'i')"
@@ -102,9 +111,11 @@ class DelimitedGrid:
                 rows: Iterable[str] = chain(head, lines)
                 if self.separator == " ":
                     bare, rows = list(map(_with_tabs, bare)), map(_with_tabs, rows)
-                self.width = 1 + max(line.count(delimiter) for line in bare)
+                check_width(1 + max(line.count(delimiter) for line in bare))
+                has_broken_cells, tail = _copy(rows, plain, delimiter)
+                # A note at the end may have more separators than any row.
+                self.width = 1 + max(line.count(delimiter) for line in bare + bare_lines(tail))
                 check_width(self.width)
-                has_broken_cells = _copy(rows, plain, delimiter)
             parameters = {
                 "path": glob.escape(str(copy)),
                 "none": _NO_CELL,
@@ -140,18 +151,34 @@ def _head(lines: Iterable[str], options: ReadOptions) -> tuple[list[str], str | 
         head[1:]
     ).strip():
         return ["\n", *head[1:]], options.delimiter or told[1]
-    return head, options.delimiter
+    return head, options.delimiter or ("\t" if _is_lone_column(head, options) else None)
+
+
+def _is_lone_column(head: list[str], options: ReadOptions) -> bool:
+    """Below a model's one input alone on its line, commas and spaces are within the cells."""
+    if len(options.known) != 1 or any('" ' in line for line in head):
+        return False
+    name = loose(options.known[0].name)
+    first, *rest = (loose(line.strip().strip('"')) for line in head if line.strip())
+    return (
+        first == name
+        and not any(name in re.split('[",;| ]', line) for line in rest)
+        and (not any(name in line for line in rest if " " in name))
+    )
 
 
 def _with_tabs(line: str) -> str:
-    return "\t".join(SPACED_CELL.findall(line)) + "\n"
+    """The # that begins a comment, or NumPy's names, is no cell of its own."""
+    return re.sub(r"^([#%])\t", r"\1 ", "\t".join(SPACED_CELL.findall(line))) + "\n"
 
 
-def _copy(lines: Iterable[str], plain: TextIO, delimiter: str) -> bool:
-    """Write lines for DuckDB, and return whether a cell may span several."""
+def _copy(lines: Iterable[str], plain: TextIO, delimiter: str) -> tuple[bool, list[str]]:
+    """Write lines for DuckDB. Return whether a cell may span several, and the last few."""
+    tail: deque[str] = deque(maxlen=_TAIL_LINES)
     line, is_in_quotes, has_broken_cells = "\n", False, False
     for line in lines:
-        if not is_in_quotes and line.isspace() and delimiter not in line:
+        is_void = line.isspace() or (delimiter == "|" and _RULE.fullmatch(line))
+        if is_void and not is_in_quotes and delimiter not in line:
             line = _NO_CELL + "\n"
         elif '"' in line:
             if not is_in_quotes:
@@ -159,8 +186,9 @@ def _copy(lines: Iterable[str], plain: TextIO, delimiter: str) -> bool:
             if line.count('"') % 2:
                 is_in_quotes, has_broken_cells = not is_in_quotes, True
         plain.write(line)
+        tail.append(line)
     plain.write("\n" * (not line.endswith("\n")) + _LAST_ROW + "\n")
-    return has_broken_cells
+    return has_broken_cells, list(tail)
 
 
 def _without_padding(line: str, delimiter: str) -> str:

@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 import duckdb
@@ -18,6 +19,8 @@ _SNIFF = f"""SELECT Delimiter
     FROM sniff_csv($path, {FIXED_DIALECT}, all_varchar = true, ignore_errors = true)"""
 _SEPARATOR = re.compile("[,;|\t]")
 _NUMBER = re.compile(r"\b[0-9]")
+_DECIMAL_COMMA = re.compile("(?<=[0-9]),(?=[0-9])")
+_FEWEST_LINES_IN_A_TABLE = 3
 _QUOTED = re.compile(r'(?<![^\n,;|\t ])"(?:[^"]+|"")*+"')
 
 
@@ -28,7 +31,13 @@ def bare_lines(head: Sequence[str]) -> list[str]:
 
 def separator_of(lines: Sequence[str], database: duckdb.DuckDBPyConnection, folder: Path) -> str:
     """Show DuckDB's sniffer only names and data: a title or a decimal comma would mislead it."""
+    lines = _without_prose(lines)
     above, body = lines[: len(lines) // 2], lines[len(lines) // 2 :]
+    pointed = [_DECIMAL_COMMA.sub(".", line) for line in lines]
+    if not _SEPARATOR.search(lines[0] + "".join(pointed)) and _is_spaced(
+        lines[0], pointed[len(above) :]
+    ):
+        return " "
     separated = [line for line in body if _SEPARATOR.search(line)]
     if 2 * len(separated) < len(body):
         return " " if _is_spaced(lines[0], body) else ","
@@ -36,7 +45,7 @@ def separator_of(lines: Sequence[str], database: duckdb.DuckDBPyConnection, fold
     # Above numbers, the last line of words is the names. Above more words, the first is.
     separated = (names[-1:] if _NUMBER.search("\n".join(body)) else names[:1]) + separated
     if all(re.search("[;|\t]", line) for line in separated[: len(separated) // 2 + 1]):
-        separated = [re.sub("(?<=[0-9]),(?=[0-9])", ".", line) for line in separated]
+        separated = [_DECIMAL_COMMA.sub(".", line) for line in separated]
     # A mark in the names alone, as in "Weight, kg", or in the data alone is part of a cell.
     if shared := set(_SEPARATOR.findall(separated[0])) & set("".join(separated[1:])):
         others = dict.fromkeys(map(ord, set(",;|\t") - shared), " ")
@@ -46,11 +55,24 @@ def separator_of(lines: Sequence[str], database: duckdb.DuckDBPyConnection, fold
     return str(database.execute(_SNIFF, {"path": glob.escape(str(sample))}).fetchall()[0][0])
 
 
+def _without_prose(lines: Sequence[str]) -> Sequence[str]:
+    """Leave out comments and notes, which may be longer than the table."""
+    is_comment = [line.startswith("#") for line in lines]
+    if 2 * sum(is_comment) > len(lines) and is_comment.count(False) >= _FEWEST_LINES_IN_A_TABLE:
+        lines = [line for line in lines if not line.startswith("#")]
+    runs = [list(run) for _, run in groupby(lines, lambda line: bool(_SEPARATOR.search(line)))]
+    best = max(range(len(runs)), key=lambda i: len(_SEPARATOR.findall("".join(runs[i]))))
+    table, below = runs[best], [line for run in runs[best + 1 :] for line in run]
+    is_outweighed = 2 * len(table) <= len(lines) and len(table) >= _FEWEST_LINES_IN_A_TABLE
+    n_numbers, n_below = (len(_NUMBER.findall("\n".join(part))) for part in (table, below))
+    return table if is_outweighed and n_numbers > n_below else lines
+
+
 def _is_spaced(first_line: str, body: Sequence[str]) -> bool:
     """Whether spaces part columns of numbers, and are not just within the cells of one column."""
     rows = [SPACED_CELL.findall(line) for line in body]
     width = len(rows[0])
-    n_numbers = max(sum(to_number(cell) is not None for cell in row) for row in rows)
+    n_numbers = max(sum(to_number(cell) is not None for cell in row) for row in rows[:50])
     is_even = 2 * sum(len(row) == width for row in rows) > len(rows)
     is_headed = n_numbers > 0 and len(SPACED_CELL.findall(first_line)) == width
     return width > 1 and is_even and (is_headed or (n_numbers > 1 and len(first_line.split()) > 1))

@@ -1,5 +1,7 @@
 """The table within a grid: its named columns and its rows of data."""
 
+import re
+
 import numpy as np
 
 from piecefit.arrays import Ints
@@ -20,9 +22,10 @@ class GridTable(Source):
         self._grid, self._options, self.separator = grid, options, grid.separator
         header = find_header(grid, options)
         self.named = header.row is not None
+        self._n_labels = int(self._has_row_labels(header))
         self._positions = self._named_positions(header)
         self.names = list(self._positions)
-        self._rows = Body(grid, header, list(self._positions.values()), options).rows
+        self._rows = Body(grid, header, self._positions, options).rows
         self.n_rows = len(self._rows)
         self._check_lines(header)
         if self.named:
@@ -57,10 +60,21 @@ class GridTable(Source):
             return {f"x{p - first + 1}": p for p in range(first, used[-1] + 1)}
         (row,) = self._grid.rows(np.array([header.row]))
         named = [(_name(cell), p) for p, cell in enumerate(row) if not is_blank(cell)]
-        if self.separator == " " and len(named) > 1 and named[0][0] in ("#", "%"):
-            named = [(name, position - 1) for name, position in named[1:]]
+        if self.separator == " ":
+            named[0] = re.sub("^[#%] ", "", named[0][0]), named[0][1]
         check_distinct([name for name, _ in named])
-        return dict(named)
+        return {name: position + self._n_labels for name, position in named}
+
+    def _has_row_labels(self, header: Header) -> bool:
+        """R's write.table begins each row with a label, and has no cell above the labels."""
+        grid = self._grid
+        if header.row is None or self.separator not in (" ", "\t"):
+            return False
+        rows = header.data_from + np.flatnonzero(~grid.is_blank[header.data_from :])
+        if not len(rows) or (grid.n_cells[rows] != grid.n_cells[header.row] + 1).any():
+            return False
+        is_last_used = self._is_filled(int(grid.n_cells[header.row]), rows).all()
+        return bool(is_last_used) and len(set(grid.column(0, rows))) == len(rows)
 
     def _check_lines(self, header: Header) -> None:
         """A line with other cells than its neighbours would put values in the wrong columns."""
@@ -69,6 +83,7 @@ class GridTable(Source):
         n_cells = self._grid.n_cells[self._rows]
         needed, usual = max(self._positions.values()) + 1, int(np.bincount(n_cells).argmax())
         expected = usual if header.row is None else int(self._grid.n_cells[header.row])
+        expected += self._n_labels
         is_short = (n_cells < needed) & (n_cells > 0)
         is_long = n_cells > max(expected, usual)
         if header.row is not None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,13 @@ from piecefit.errors import DataError, suggest
 from piecefit.model.frames import matches_by_name
 from piecefit.model.model import Model
 from piecefit.model.names import match_names
+from piecefit.tables.options import ReadOptions
 from piecefit.tables.table import Table
+
+
+def expecting(model: Model, options: ReadOptions) -> ReadOptions:
+    """Return options with which a model's own columns help to find the table in a file."""
+    return replace(options, known=[model.schema[name] for name in model.inputs])
 
 
 def frame_for(model: Model, table: Table) -> pd.DataFrame:
@@ -31,7 +38,7 @@ def frame_for(model: Model, table: Table) -> pd.DataFrame:
     # An unused column keeps the frame named and its rows counted, even if none is needed.
     columns: dict[str, Any] = dict.fromkeys(names[:1], np.nan)
     for name in model.inputs:
-        columns[name] = table.read_as(in_file[name], schema[name].kind, schema[name].levels)
+        columns[name] = table.read_as(in_file[name], schema[name])
     return pd.DataFrame(columns, index=pd.RangeIndex(table.n_rows))
 
 

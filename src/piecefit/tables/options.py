@@ -2,12 +2,12 @@
 
 import codecs
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 from piecefit.errors import OptionError
-from piecefit.model.schema import Kind
+from piecefit.model.schema import Column, Kind
 
 Format: TypeAlias = Literal["csv", "arff", "excel", "parquet"]
 DecimalMark: TypeAlias = Literal[".", ","]
@@ -18,7 +18,10 @@ _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space"
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """See `read_table`. With `as_flags`, messages name the options as the command line does."""
+    """See `read_table`. With `as_flags`, messages name the options as the command line does.
+
+    `known` are the columns that a model expects. Their names and levels help to find the table.
+    """
 
     format: Format | None = None
     sheet: str | int | None = None
@@ -33,6 +36,7 @@ class ReadOptions:
     categorical: Collection[str] = ()
     date: Collection[str] = ()
     as_flags: bool = False
+    known: Sequence[Column] = ()
 
     def __post_init__(self) -> None:
         for name, choices in (

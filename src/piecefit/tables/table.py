@@ -1,7 +1,7 @@
 """An open file whose columns are read as numbers, dates or levels."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,9 +11,9 @@ import pandas as pd
 
 from piecefit.arrays import Floats
 from piecefit.errors import DataError, OptionError, suggest
-from piecefit.model.cells import Cells, to_label, to_number
+from piecefit.model.cells import Cells, to_label
 from piecefit.model.names import match_names
-from piecefit.model.schema import Kind
+from piecefit.model.schema import Column, Kind
 from piecefit.tables.column import Distinct
 from piecefit.tables.dates import are_numbered_days, may_be_serials, read_dates
 from piecefit.tables.kinds import apparent_kind, are_codes
@@ -21,6 +21,7 @@ from piecefit.tables.levels import read_known_levels, read_levels
 from piecefit.tables.numbers import read_numbers
 from piecefit.tables.numerals import marks_shown, numeral
 from piecefit.tables.options import ReadOptions
+from piecefit.tables.scales import check_scale
 from piecefit.tables.sources import Source, note
 
 _SENTINELS = (-999.0, -9999.0, -99999.0, -999.9, -999.99, -9999.9)
@@ -49,15 +50,19 @@ class Table:
         columns = {name: self._typed(name) for name in names}
         return pd.DataFrame(columns, index=pd.RangeIndex(self.n_rows))
 
-    def read_as(self, name: str, kind: Kind, levels: Sequence[str] = ()) -> Any:
-        """Return a column of a kind that is already settled, as by a model."""
-        if kind == "category":
-            cells = self.source.cells(name, as_text=True)
-            return pd.Categorical(read_known_levels(self._distinct(cells, set(levels)), levels))
-        return self.numbers(name) if kind == "number" else self._dates(self._fetched(name), False)
+    def read_as(self, name: str, known: Column) -> Any:
+        """Return a column that a model already knows."""
+        if known.kind == "category":
+            cells = self._distinct(self.source.cells(name, as_text=True), set(known.levels))
+            return pd.Categorical(read_known_levels(cells, known.levels))
+        if known.kind == "date":
+            return self._dates(self.source.cells(name), is_guess=False)
+        numbers = self.numbers(name)
+        check_scale(numbers, known, lambda: self._distinct(self.source.cells(name, as_text=True)))
+        return numbers
 
     def numbers(self, name: str) -> Floats:
-        return self._numbers(self._fetched(name), is_guess=False)
+        return self._numbers(self.source.cells(name), is_guess=False)
 
     def as_written(self, name: str) -> Any:
         """Return a column with nothing converted, to be written out again."""
@@ -72,7 +77,7 @@ class Table:
             cells = replace(self.source.cells(name, as_text=True), verbatim=True)
             column = self._distinct(cells).without(lambda v: not to_label(v), announce=False)
             return pd.Categorical(read_levels(column, merge=False))
-        cells = self._fetched(name)
+        cells = self.source.cells(name)
         if kind is None and cells.storage == "O":
             column = self._distinct(cells)
             kind = "category" if cells.categorical else apparent_kind(column.values, column.index)
@@ -91,9 +96,6 @@ class Table:
             )
         return numbers
 
-    def _fetched(self, name: str) -> Cells:
-        return self.source.cells(name, as_text=self.options.decimal == ",")
-
     def _distinct(self, cells: Cells, levels: Collection[str] = ()) -> Distinct:
         return Distinct.of(cells, self.options, levels)
 
@@ -103,7 +105,9 @@ class Table:
         else:
             column = self._distinct(replace(cells, verbatim=False))
             values = read_numbers(column, lambda: self._marks, self.source.separator, is_guess)
-        marks = [number for mark in self.options.missing if (number := to_number(mark)) is not None]
+        read = [each for mark in self.options.missing if (each := numeral(mark))]
+        decimal = self.options.decimal or "."
+        marks = [each.values.get(decimal, next(iter(each.values.values()))) for each in read]
         values = np.where(np.isin(values, marks), np.nan, values)
         if np.isinf(values).any():
             row = int(np.isinf(values).argmax())
