@@ -2,18 +2,27 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any, TextIO, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from piecefit.errors import DataError
 from piecefit.model.cells import Cells, to_number
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.sources import Source, check_distinct, check_width, note, open_text
+
+MAX_LINE = 2_000_000
+# A sparse row of two characters stands for a cell in every column.
+MAX_OMITTED_CELLS = 100_000_000
+
+# A sparse row holds only the cells that it gives, by position.
+_Row: TypeAlias = list[str | None] | dict[int, str | None]
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<quoted>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|(?P<mark>[{},])|%.*"""
@@ -43,13 +52,9 @@ class _Attribute:
     date_format: str | None = None
 
     @property
-    def omitted(self) -> str:
-        """What a sparse row means by leaving this attribute out."""
-        if self.type == "numeric":
-            return "0"
-        if self.levels:
-            return self.levels[0]
-        raise DataError(f"a sparse row must give a value for {self.name!r}.")
+    def omitted(self) -> str | None:
+        """What a sparse row means by leaving this attribute out; None if it may not."""
+        return "0" if self.type == "numeric" else next(iter(self.levels), None)
 
 
 class ArffFile(Source):
@@ -62,7 +67,7 @@ class ArffFile(Source):
         self._positions = {each.name: position for position, each in enumerate(self._attributes)}
         self.names = [attribute.name for attribute in self._attributes]
         self.n_rows = len(rows)
-        self._values = np.array(rows, dtype=object).reshape(self.n_rows, len(self.names))
+        self._values = self._filled(rows)
         if any(weight != 1 for weight in self._weights):
             self.weights = "row_weight"
             while self.weights in self._positions:
@@ -92,17 +97,43 @@ class ArffFile(Source):
     def place(self, row: int) -> str:
         return f"line {self._lines[row]}"
 
-    def _rows(self, lines: Iterable[str]) -> Iterator[list[str | None]]:
-        in_data = False
-        for number, line in enumerate(lines, start=1):
+    def _filled(self, rows: list[_Row]) -> NDArray[Any]:
+        values = np.empty((len(rows), len(self._attributes)), dtype=object)
+        omitted = [attribute.omitted for attribute in self._attributes]
+        required = [position for position, value in enumerate(omitted) if value is None]
+        values[:] = np.array([None if value == "?" else value for value in omitted], dtype=object)
+        for number, row in enumerate(rows):
+            if isinstance(row, list):
+                values[number] = row
+            elif absent := [position for position in required if position not in row]:
+                raise DataError(
+                    f"In {self.place(number)}, a sparse row must give a value for "
+                    f"{self._attributes[absent[0]].name!r}."
+                )
+            else:
+                values[number, list(row)] = list(row.values())
+        return values
+
+    def _rows(self, stream: TextIO) -> Iterator[_Row]:
+        in_data, n_omitted = False, 0
+        for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE + 1), ""), start=1):
             try:
+                if len(line) > MAX_LINE:
+                    raise DataError(
+                        f"there are more than the {MAX_LINE:,} characters that are read."
+                    )
                 if not in_data:
                     in_data = self._declare(_tokens(line.removeprefix("\ufeff")))
                     continue
-                row, weight = _row(line, self._attributes)
+                row, weight = _row(line, len(self._attributes))
             except DataError as error:
                 raise DataError(f"In line {number}, {error}") from None
-            if row:
+            if row != []:
+                if (n_omitted := n_omitted + len(self._attributes) - len(row)) > MAX_OMITTED_CELLS:
+                    raise DataError(
+                        f"Its sparse rows stand for more than the {MAX_OMITTED_CELLS:,} cells that "
+                        "are filled in. Use fewer rows or attributes."
+                    )
                 self._lines.append(number)
                 self._weights.append(weight)
                 yield row
@@ -181,7 +212,7 @@ def _attribute(tokens: list[str]) -> _Attribute:
     )
 
 
-def _row(line: str, attributes: list[_Attribute]) -> tuple[list[str | None], float]:
+def _row(line: str, width: int) -> tuple[_Row, float]:
     """Return a line's values, with None for a missing one, and its weight."""
     is_plain = not _NEEDS_TOKENS.search(line) and not line.lstrip().startswith(",")
     tokens, weight = ([], 1.0) if is_plain else _without_weight(_tokens(line))
@@ -190,14 +221,14 @@ def _row(line: str, attributes: list[_Attribute]) -> tuple[list[str | None], flo
     elif not tokens:
         values = []
     elif _is(tokens[0], "{") and _is(tokens[-1], "}"):
-        values = _sparse_values(tokens[1:-1], attributes)
+        return _sparse_values(tokens[1:-1], width), weight
     elif all(groups := _groups(tokens)):
         values = [value for group in groups for value in group]
     else:
         raise DataError("a cell is empty. ARFF marks a missing value with ?.")
-    if values and len(values) != len(attributes):
+    if values and len(values) != width:
         raise DataError(
-            f"the row has {len(values)} value(s), but there are {len(attributes)} attributes. "
+            f"the row has {len(values)} value(s), but there are {width} attributes. "
             "A value with spaces or commas needs quotes."
         )
     return [None if value == "?" else str(value) for value in values], weight
@@ -212,16 +243,15 @@ def _without_weight(tokens: list[str]) -> tuple[list[str], float]:
     return tokens[: -4 if _is(tokens[-4], ",") else -3], weight
 
 
-def _sparse_values(tokens: list[str], attributes: list[_Attribute]) -> list[str]:
-    given: dict[int, str] = {}
+def _sparse_values(tokens: list[str], width: int) -> _Row:
+    given: dict[int, str | None] = {}
     for group in _groups(tokens):
         if len(group) != 2 or not re.fullmatch("[0-9]{1,9}", group[0]):
             raise DataError("each entry of a sparse row must be an index and a value.")
-        if (index := int(group[0])) in given or index >= len(attributes):
+        if (index := int(group[0])) in given or index >= width:
             raise DataError(f"the index {index} is repeated, or is past the last attribute.")
-        given[index] = group[1]
-    omitted = {i: each.omitted for i, each in enumerate(attributes) if i not in given}
-    return [value for _, value in sorted((given | omitted).items())]
+        given[index] = None if group[1] == "?" else str(group[1])
+    return given
 
 
 def _check_levels(attribute: _Attribute, cells: Cells) -> None:

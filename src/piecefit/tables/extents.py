@@ -61,12 +61,12 @@ def check_xlsx_sheet(path: Path, name: str) -> None:
         with archive.open(_xlsx_parts(archive)[name]) as stream:
             while chunk := stream.read(_CHUNK):
                 # The overlap catches a tag that two chunks share.
-                text = rest + chunk
+                text, n_seen = rest + chunk, len(_FILLED_CELL.findall(rest))
                 rest = text[-_LONGEST_TAG:]
                 if cells := _FILLED_CELL.findall(text):
                     lowest = max(cells, key=lambda cell: int(cell[1]))
                     rightmost = max(cells, key=lambda cell: (len(cell[0]), cell[0]))
-                    extent.add(int(lowest[1]), _number(lowest[0]), len(cells))
+                    extent.add(int(lowest[1]), _number(lowest[0]), len(cells) - n_seen)
                     extent.add(int(rightmost[1]), _number(rightmost[0]), 0)
     extent.check()
 

@@ -18,11 +18,12 @@ from python_calamine import (
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import DataError, suggest
 from piecefit.model.names import match_names
+from piecefit.tables.extents import MAX_SPARSE_CELLS, Extent, check_ods_sheets, check_xlsx_sheet
 from piecefit.tables.grid import Row
 from piecefit.tables.marks import is_blank
 from piecefit.tables.numerals import numeral
 from piecefit.tables.options import ReadOptions
-from piecefit.tables.sources import note
+from piecefit.tables.sources import check_width, note
 
 # A sheet with fewer numbers in its first rows is taken for notes, if another sheet has more.
 _NUMBERS_IN_A_TABLE = 10
@@ -31,9 +32,10 @@ _ROWS_SEARCHED = 200
 
 class SheetGrid:
     def __init__(self, path: Path, options: ReadOptions) -> None:
+        check_ods_sheets(path)
         try:
             with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as workbook:
-                sheet = _chosen_sheet(workbook, options)
+                sheet = _chosen_sheet(path, workbook, options)
                 rows = sheet.to_python(skip_empty_area=False)
         except CalamineError as error:
             raise DataError(
@@ -42,6 +44,7 @@ class SheetGrid:
             ) from None
         if not rows:
             raise DataError(f"Its sheet {sheet.name!r} is empty.")
+        check_width(len(rows[0]))
         self._cells = np.frompyfunc(_plain, 1, 1)(np.array(rows, dtype=object))
         # A label merged over several rows belongs to each of them.
         for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -82,18 +85,18 @@ def _plain(cell: object) -> object:
     return cell
 
 
-def _chosen_sheet(workbook: CalamineWorkbook, options: ReadOptions) -> CalamineSheet:
+def _chosen_sheet(path: Path, workbook: CalamineWorkbook, options: ReadOptions) -> CalamineSheet:
     described = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     names = [each.name for each in described]
     if options.sheet is not None:
         wanted = str(options.sheet)
         if found := match_names([wanted], names, loosely=True):
-            return workbook.get_sheet_by_name(found[wanted])
+            return _loaded(path, workbook, found[wanted])
         if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-            return workbook.get_sheet_by_name(names[int(wanted) - 1])
+            return _loaded(path, workbook, names[int(wanted) - 1])
         raise DataError(f"It has no sheet {wanted!r}. {suggest(wanted, names)}")
     visible = [each.name for each in described if each.visible == SheetVisibleEnum.Visible]
-    sheets = [sheet for sheet in map(workbook.get_sheet_by_name, visible) if sheet.start]
+    sheets = [sheet for name in visible if (sheet := _loaded(path, workbook, name)).start]
     if not sheets:
         raise DataError("It is empty.")
     if len(sheets) == 1:
@@ -109,6 +112,21 @@ def _chosen_sheet(workbook: CalamineWorkbook, options: ReadOptions) -> CalamineS
         )
     note(f"Read the sheet {tables[0].name!r}. {options.spelled('sheet')} chooses another.")
     return tables[0]
+
+
+def _loaded(path: Path, workbook: CalamineWorkbook, name: str) -> CalamineSheet:
+    check_xlsx_sheet(path, name)
+    sheet = workbook.get_sheet_by_name(name)
+    bottom, right = sheet.end or (0, 0)
+    if (bottom + 1) * (right + 1) > MAX_SPARSE_CELLS:
+        # The binary formats can be measured only now, but before the costlier copy into Python.
+        extent = Extent(name)
+        for number, row in enumerate(sheet.iter_rows(), start=1):
+            if n_filled := len(row) - row.count(""):
+                n_empty = next(n for n, cell in enumerate(reversed(row)) if cell != "")
+                extent.add(number, right + 1 - n_empty, n_filled)
+        extent.check()
+    return sheet
 
 
 def _count_numbers(sheet: CalamineSheet) -> int:
