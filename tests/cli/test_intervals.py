@@ -48,11 +48,11 @@ def test_mistakes_say_what_to_do(cli, refusal, files):
     assert "piecefit calibrate MODEL DATA" in refusal(
         "predict", "m.json", "new.csv", "--interval", "0.9"
     )
-    assert "fit --calibrate" in refusal("calibrate", "m.json", "train.csv", "-o", "m.json")
-    assert "'z'" in refusal("calibrate", "m.json", "other.csv", "-o", "m.json", "--target", "z")
-    cli("calibrate", "m.json", "other.csv", "-o", "m.json")
+    assert "fit --calibrate" in refusal("calibrate", "m.json", "train.csv", "-o", "c.json")
+    assert "'z'" in refusal("calibrate", "m.json", "other.csv", "-o", "c.json", "--target", "z")
+    cli("calibrate", "m.json", "other.csv", "-o", "c.json")
     assert "--interval must lie between" in refusal(
-        "predict", "m.json", "new.csv", "--interval", "90"
+        "predict", "c.json", "new.csv", "--interval", "90"
     )
 
 

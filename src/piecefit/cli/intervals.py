@@ -44,7 +44,7 @@ def run(
     target: str | None,
     weights: str | None,
 ) -> None:
-    check_output(output, data)
+    check_output(output, model_path, data)
     model, table = load(model_path), open_table(data, reading)
     target = target or model.schema.target.name
     weights = weights or table.source.weights
