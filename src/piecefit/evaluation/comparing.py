@@ -41,8 +41,7 @@ def compare(
         dict of these by name. Rows without a target or with weight zero are left out.
     methods : a list, or a dict by label, of names such as "m5", "boosting" or
         "seco:head=linear", and of scikit-learn estimators, which get the inputs as they are.
-    cv : a number of folds, or a scikit-learn splitter. Folds are those of
-        `KFold(cv, shuffle=True, random_state=seed)` over the distinct rows.
+    cv : a number of folds, in which copies of a row stay together, or a scikit-learn splitter.
     seed : shuffles the rows or groups. Methods keep their own `random_state`.
     group_by : a column of groups, each of which stays in one fold. No model may use it.
     order_by : a number or date. Each fold is predicted from the earlier rows.

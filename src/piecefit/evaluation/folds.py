@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.model_selection import KFold
 
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import DataError, OptionError, PiecefitError
@@ -21,14 +20,14 @@ Split: TypeAlias = tuple[Ints, Ints]
 
 
 def distinct_rows(X: pd.DataFrame, y: pd.Series) -> Ints:
-    """Number the rows as they come, giving a copy the number of its original."""
-    keys = [y.to_numpy(), *(pd.factorize(column)[0] for _, column in X.items())]
+    """Number the rows in sorted order, giving a copy the number of its original."""
+    keys = [y.to_numpy(), *(column.array for _, column in X.items())]
     table = pd.DataFrame(dict(enumerate(keys)))
-    return pd.factorize(table.groupby(list(table), dropna=False).ngroup())[0]
+    return table.groupby(list(table), dropna=False, observed=True).ngroup().to_numpy()
 
 
 def draw_folds(X: pd.DataFrame, y: pd.Series, n_folds: int, seed: int = 0) -> Ints:
-    """Return each row's fold: a shuffled KFold's over the distinct rows, which copies follow."""
+    """Return each row's fold. Copies share one, and the order of the rows does not matter."""
     distinct = distinct_rows(X, y)
     n_distinct = int(distinct.max()) + 1
     if not 2 <= n_folds <= n_distinct:
@@ -36,12 +35,7 @@ def draw_folds(X: pd.DataFrame, y: pd.Series, n_folds: int, seed: int = 0) -> In
             f"Cross-validation needs at least 2 folds, and no more than there are distinct rows "
             f"({n_distinct:,}), but {n_folds} were asked for."
         )
-    folds = np.empty(n_distinct, dtype=np.intp)
-    for number, (_, held) in enumerate(
-        KFold(n_folds, shuffle=True, random_state=seed).split(folds)
-    ):
-        folds[held] = number
-    return folds[distinct]
+    return (np.random.default_rng(seed).permutation(n_distinct) % n_folds)[distinct]
 
 
 def grouped_folds(groups: pd.Series, n_folds: int, seed: int = 0) -> Ints:

@@ -46,7 +46,7 @@ def parse_label(label: str) -> tuple[str, dict[str, Any]]:
     """Return the name and options in a label such as `emprr:n_regimes=4,solver=thesis`."""
     name, _, listed = label.partition(":")
     options = {}
-    for option in re.split(r",\s*(?=\w+=)", listed) if listed else ():
+    for option in re.split(r",\s*(?=[\w-]+=)", listed) if listed else ():
         key, equals, text = option.partition("=")
         if not equals:
             raise OptionError(f"Write the option {option!r} as NAME=VALUE.")

@@ -78,6 +78,8 @@ def problems_of(tables: Any, plan: Plan) -> list[Problem]:
         try:
             problems.append(_problem(str(name), table, plan))
         except PiecefitError as error:
+            if len(tables) == 1:
+                raise
             raise type(error)(f"In the table {str(name)!r}: {error}") from None
     return problems
 
@@ -124,12 +126,10 @@ def _problem(name: str, table: Any, plan: Plan) -> Problem:
         splits = folds.splits_of(folds.ordered_folds(columns[order_by], plan.cv), ordered=True)
         label = f"in order of {spelling.name(order_by)}"
     else:
-        splits, label = (
-            folds.splits_of(folds.draw_folds(columns, y, plan.cv, plan.seed)),
-            "shuffled",
-        )
+        splits = folds.splits_of(folds.draw_folds(columns, y, plan.cv, plan.seed))
+        label = "at random"
         if n_copies := len(y) - 1 - int(folds.distinct_rows(columns, y).max()):
-            label += f", keeping {spelling.count(n_copies, 'repeated row')} with the first"
+            label += f", with {spelling.count(n_copies, 'repeated row')} in the original's fold"
     label = f"{len(splits)} folds {label}"
     return Problem(name, X, y, weights, splits, label, group_by, order_by, notes)
 

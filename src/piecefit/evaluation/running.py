@@ -39,7 +39,7 @@ def run_folds(
     finished = journal.finished if journal else {}
     outcomes = {place: finished[key] for place, key in keys.items() if key in finished}
     if journal:
-        _tell_of_resuming(work, keys, len(outcomes))
+        _tell_of_resuming(work, keys, len(outcomes), len(finished))
     tasks = [delayed(_run)(place, *job) for place, job in work.items() if place not in outcomes]
     with _only_our_progress():
         _log.info("%s of %s fits done", f"{len(outcomes):,}", f"{len(work):,}")
@@ -64,9 +64,13 @@ def _parallel(n_jobs: int | None) -> Any:
         return Parallel(n_jobs)
 
 
-def _tell_of_resuming(work: Mapping[Place, Any], keys: Mapping[Place, str], n_found: int) -> None:
+def _tell_of_resuming(
+    work: Mapping[Place, Any], keys: Mapping[Place, str], n_found: int, n_saved: int
+) -> None:
     if n_found:
         _log.warning("Resuming: %s of %s fits are already done.", f"{n_found:,}", f"{len(work):,}")
+    elif n_saved:
+        _log.warning("Starting afresh: the saved folds are of other data, methods or versions.")
     for label in dict.fromkeys(place[1] for place in work if place not in keys):
         _log.warning(
             "The folds of %r are not saved: it holds a lambda or another object that could "

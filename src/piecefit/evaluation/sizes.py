@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
@@ -21,8 +22,18 @@ def size_of(fitted: Any) -> tuple[float, float]:
     if hasattr(fitted, "coefs_"):
         return math.nan, sum(map(np.count_nonzero, [*fitted.coefs_, *fitted.intercepts_]))
     if hasattr(fitted, "coef_"):
-        return 1, int(np.count_nonzero(fitted.coef_)) + getattr(fitted, "fit_intercept", True)
+        # One-hot columns are redundant, and a line should not look larger for that.
+        n_slopes = min(np.count_nonzero(_dense(fitted.coef_)), getattr(fitted, "rank_", math.inf))
+        return 1, int(n_slopes) + getattr(fitted, "fit_intercept", True)
+    if hasattr(fitted, "support_vectors_"):
+        stored = fitted.support_vectors_, fitted.dual_coef_, fitted.intercept_
+        return math.nan, sum(np.count_nonzero(_dense(values)) for values in stored)
     return math.nan, math.nan
+
+
+def _dense(values: Any) -> Any:
+    """A support vector machine that was fitted to a sparse matrix keeps sparse ones."""
+    return values.toarray() if issparse(values) else values
 
 
 def _innermost(fitted: Any) -> Any:

@@ -11,15 +11,14 @@ from matplotlib.figure import Figure
 from piecefit.errors import DataError
 from piecefit.model import spelling
 from piecefit.report import comparison_words as words
-from piecefit.report.comparison_plots import plot_ranks, plot_sizes, ranks_height
+from piecefit.report.comparison_plots import plot_ranks, plot_sizes, ranks_size
 from piecefit.report.markup import render
 from piecefit.report.pictures import Picture, drawing, picture
 
 if TYPE_CHECKING:
     from piecefit.evaluation.comparison import Comparison
 
-_WIDTH = 5.4
-_LONGEST_NAME_ON_A_PHONE = 12
+_SIZES_INCHES = 5.4, 4.6
 
 
 def comparison_page(comparison: Comparison) -> str:
@@ -40,10 +39,8 @@ def comparison_page(comparison: Comparison) -> str:
     pictures = _sizes(comparison, None) if is_many else []
     ranks = []
     if test:
-        is_wide = max(map(len, test.ranks)) > _LONGEST_NAME_ON_A_PHONE
-        size = 7.5 if is_wide else _WIDTH, ranks_height(test)
         caption = "The better methods are on the left."
-        ranks = _drawn(partial(plot_ranks, test), size, "Average ranks", caption)
+        ranks = _drawn(partial(plot_ranks, test), ranks_size(test), "Average ranks", caption)
     where = spelling.count(len(names), "table") if is_many else names[0]
     return render(
         "comparison.html",
@@ -65,7 +62,7 @@ def comparison_page(comparison: Comparison) -> str:
 def _sizes(comparison: Comparison, table: str | None) -> list[Picture]:
     caption = "Lower is more accurate, and further left is simpler."
     draw = partial(plot_sizes, comparison, table)
-    return _drawn(draw, (_WIDTH, 4.6), "Error against size", caption)
+    return _drawn(draw, _SIZES_INCHES, "Error against size", caption)
 
 
 def _drawn(

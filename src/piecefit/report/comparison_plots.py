@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from piecefit.evaluation.ranks import RankTest
 
 _PLAIN, _CHOSEN = "tab:blue", "tab:red"
-_LONGEST_NAME = 26
+_LONGEST_NAME = 31
 # In points: a line of small text, and the gap between a dot and its name.
 _LINE, _GAP = 11.0, 8.0
 _POINTS_IN_INCH = 72
@@ -47,7 +47,9 @@ def plot_sizes(comparison: Comparison, table: str | None, ax: Axes | None) -> Ax
             ax.axhline(error, color=colour, linestyle="--", linewidth=0.8, alpha=0.6)
         else:
             ax.vlines(size, error - spread, error + spread, colour, linewidth=1, alpha=0.35)
-            ax.plot([size], [error], "o", color=colour, markersize=8 if chosen else 6)
+            ax.plot(
+                [size], [error], "o", color=colour, markersize=6 + 2 * chosen, zorder=4 + chosen
+            )
     _dress(ax, sizes[has_size], errors, spreads)
     canvas.label(ax, "parameters", _error_label(comparison.tables, table))
     notes = ["Bars are one standard error, and the band is that of the best."]
@@ -56,7 +58,7 @@ def plot_sizes(comparison: Comparison, table: str | None, ax: Axes | None) -> Ax
     notes.append(f"Not drawn, after failing: {listed(failed)}." if failed else "")
     canvas.caption(ax, notes, margin=0.3)
     places = np.column_stack([np.where(has_size, sizes, ax.get_xlim()[1]), errors])
-    _name_points(ax, places, canvas.short_each(list(rows["method"]), _LONGEST_NAME))
+    _name_points(ax, places, canvas.short_each(list(rows["method"]), _LONGEST_NAME), is_chosen)
     return ax
 
 
@@ -68,7 +70,7 @@ def _error_label(tables: pd.DataFrame, table: str | None) -> str:
 
 def _dress(ax: Axes, sizes: Any, errors: Any, spreads: Any) -> None:
     ax.set_xscale("log")
-    ax.set_xlim(*((sizes.min() / 2, sizes.max() * 2) if len(sizes) else (1, 10)))
+    ax.set_xlim(*(_size_limits(sizes) if len(sizes) else (1, 10)))
     tick_numbers(ax, "x", log=True)
     if not len(sizes):
         ax.set_xticks([])
@@ -86,16 +88,23 @@ def _dress(ax: Axes, sizes: Any, errors: Any, spreads: Any) -> None:
     tick_numbers(ax, "y", log=is_log)
 
 
-def _name_points(ax: Axes, places: Any, names: list[str]) -> None:
+def _size_limits(sizes: Any) -> tuple[float, float]:
+    """Readable models crowd at the left, so that side gets room for their names."""
+    span = sizes.max() / sizes.min()
+    return sizes.min() / max(2, span**0.2), sizes.max() * max(2, span**0.08)
+
+
+def _name_points(ax: Axes, places: Any, names: list[str], is_chosen: Any) -> None:
     """Put each name in the nearest free spot, with a line to its dot if that is far."""
-    width, height = (
-        0.85 * _POINTS_IN_INCH * np.array(canvas.inches(ax))
-    )  # Before layout shrinks it.
+    figure: Any = ax.figure
+    figure.figure.draw_without_rendering()  # The layout decides how much room there is.
+    width, height = _POINTS_IN_INCH * np.array(canvas.inches(ax))
     points = (ax.transScale + ax.transLimits).transform(places) * (width, height)
     taken = [Bbox.from_bounds(x - 4, y - 4, 8, 8) for x, y in points]
     steps = sorted(range(-len(names), len(names) + 1), key=abs)
-    for place, (x, y), name in zip(places, points, names, strict=True):
-        length = len(name) * canvas.LETTER * _POINTS_IN_INCH
+    for index in np.argsort(~is_chosen, kind="stable"):
+        place, (x, y), name = places[index], points[index], names[index]
+        length = (len(name) + 1) * canvas.LETTER * _POINTS_IN_INCH
         spots = []
         for step, side in product(steps, (1, -1)):
             left = x + _GAP if side > 0 else x - _GAP - length
@@ -113,8 +122,10 @@ def _name_points(ax: Axes, places: Any, names: list[str]) -> None:
             ha="left" if side > 0 else "right",
             va="center",
             fontsize=canvas.SMALL,
+            color=_CHOSEN if is_chosen[index] else "black",
             parse_math=False,
             annotation_clip=False,
+            in_layout=False,
             bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.6, "pad": 0.5},
             arrowprops=line if step else None,
         )
@@ -131,13 +142,16 @@ def alike_runs(test: RankTest) -> list[list[str]]:
     return runs
 
 
-def ranks_height(test: RankTest) -> float:
-    return 1.7 + 0.22 * ((len(test.ranks) + 1) // 2) + 0.11 * len(alike_runs(test))
+def ranks_size(test: RankTest) -> tuple[float, float]:
+    """In inches. Long names on both sides must leave room for the axis."""
+    longest = min(max(map(len, test.ranks)), _LONGEST_NAME)
+    height = 1.7 + 0.22 * ((len(test.ranks) + 1) // 2) + 0.11 * len(alike_runs(test))
+    return max(5.4, 3.6 + 2.2 * canvas.LETTER * longest), height
 
 
 def plot_ranks(test: RankTest, ax: Axes | None) -> Axes:
     """Each method hangs from its average rank. The y axis counts lines of text downwards."""
-    ax = canvas.axes_for(ax, 6.5, ranks_height(test))
+    ax = canvas.axes_for(ax, *ranks_size(test))
     n_methods, runs = len(test.ranks), alike_runs(test)
     n_left, first_line = (n_methods + 1) // 2, 1 + 0.5 * len(runs)
     margin = 0.04 * (n_methods - 1)

@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 _FEW_TABLES = 6
 ABSENT = "-"
 SCORES_KEY = (
-    "Figures are means over the folds, and sd is the standard deviation of the folds' RMSE. RRMSE "
-    "is the RMSE over that of predicting the training mean. Seconds are for one fit."
+    "Figures are means over the folds. sd is the standard deviation of the folds' RMSE, and the "
+    "standard error is sd / sqrt(folds). RRMSE is the RMSE over that of predicting the training "
+    "mean. Seconds are for one fit."
 )
 SUMMARY_KEY = (
     "RMSE ratio is the geometric mean over the tables, relative to the best method's. The other "
@@ -61,22 +62,31 @@ def verdict(rows: pd.DataFrame) -> str:
     best, chosen = finished.iloc[0], finished[finished["recommended"]].iloc[0]
     if len(finished) == 1:
         return f"Only {best['method']} has a result{where}, so there is nothing to choose."
-    if chosen["method"] == best["method"]:
-        known = "smaller model" if best["parameters"] >= 0 else "model of known size"
+    if chosen["method"] != best["method"]:
         return (
-            f"{best['method']} has the lowest error, and no {known} is within one standard "
-            "error of it."
+            f"{chosen['method']} is the smallest model within one standard error of the best, "
+            f"{best['method']}: {_trade(chosen, best)}."
         )
-    excess = chosen["rmse"] / best["rmse"] - 1 if best["rmse"] else math.inf
-    # Exact fits share a rank, however their rounding errors compare.
-    is_same = excess < 5e-4 or (chosen["rank"] == best["rank"] and not where)
-    cost = "the same error" if is_same else f"{excess:.1%} more error"
+    is_sized = best["parameters"] >= 0
+    known = "smaller model" if is_sized else "model of known size"
+    text = f"{best['method']} has the lowest error, and no {known} is within one standard error."
+    smaller = finished[finished["parameters"] < (best["parameters"] if is_sized else math.inf)]
+    if smaller.empty:
+        return text
+    nearest = smaller.iloc[0]
+    return f"{text} The nearest is {nearest['method']}: {_trade(nearest, best)}."
+
+
+def _trade(smaller: pd.Series, best: pd.Series) -> str:
+    excess = smaller["rmse"] / best["rmse"] - 1 if best["rmse"] else math.inf
+    # Exact fits on one table share a rank, however their rounding errors compare.
+    if excess < 5e-4 or ("table" in best and smaller["rank"] == best["rank"]):
+        cost = "the same error"
+    else:
+        cost = f"{excess:.1%} more error" if excess < 1 else f"{excess + 1:.3g} times the error"
+    unit = "parameter" if smaller["parameters"] == 1 else "parameters"
     against = f" against {_size(best['parameters'])}" if best["parameters"] >= 0 else ""
-    return (
-        f"{chosen['method']} is the smallest model within one standard error of the best, "
-        f"{best['method']}: {cost}, with {_size(chosen['parameters'])} "
-        f"{'parameter' if chosen['parameters'] == 1 else 'parameters'}{against}."
-    )
+    return f"{cost}, with {_size(smaller['parameters'])} {unit}{against}"
 
 
 def possible_test(comparison: Comparison) -> RankTest | None:
@@ -157,7 +167,7 @@ def _size(value: float) -> str:
 
 
 def _seconds(value: float) -> str:
-    return f"{value:,.{3 if value < 1 else 1}f}"
+    return f"{value:,.{3 if value < 100 else 0}f}"
 
 
 _SHARED: dict[str, tuple[str, Callable[[float], str]]] = {
