@@ -1,7 +1,5 @@
 """The commands and their flags. Each imports its work only when it runs, so help is quick."""
 
-import io
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,17 +24,20 @@ app = typer.Typer(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line. A user's mistake ends in one message and a non-zero status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    terminal.prepare_streams()
     try:
-        with terminal.notices():
+        with terminal.quiet_interrupts(), terminal.notices():
             app(arguments, prog_name="piecefit")
     except PiecefitError as error:
         terminal.fail(str(error))
     except OSError as error:
-        terminal.fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        terminal.fail(f"{error.filename}: {error.strerror}." if error.filename else _reason(error))
     except MemoryError:
         terminal.fail("There is not enough memory. Use fewer rows or columns.")
+
+
+def _reason(error: OSError) -> str:
+    return f"{error.strerror}." if error.strerror else str(error)
 
 
 def _print_version(wanted: bool) -> None:

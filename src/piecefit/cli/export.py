@@ -38,10 +38,10 @@ def run(
             )
         model, X = load(model_path), None
         if rows:
-            from piecefit.tables.matching import frame_for
+            from piecefit.tables.matching import expecting, frame_for
             from piecefit.tables.reading import open_table
 
-            X = frame_for(model, open_table(rows, reading))
+            X = frame_for(model, open_table(rows, expecting(model, reading)))
         result = export(model, to, output, rows=X, **options)
     if output:
         terminal.notice(f"Wrote {output}.")

@@ -11,7 +11,7 @@ from piecefit.cli.samples import Sample
 from piecefit.cli.validation import folds_for
 from piecefit.model.model import Model, load
 from piecefit.model.spelling import count
-from piecefit.tables.matching import frame_for
+from piecefit.tables.matching import expecting, frame_for
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.reading import open_table, shown_name
 
@@ -45,7 +45,8 @@ def run(
     weights: str | None,
 ) -> None:
     check_output(output, model_path, data)
-    model, table = load(model_path), open_table(data, reading)
+    model = load(model_path)
+    table = open_table(data, expecting(model, reading))
     target = target or model.schema.target.name
     weights = weights or table.source.weights
     in_file = table.find([target, *([weights] if weights else [])])

@@ -1,6 +1,7 @@
 """Checking an output path before the work that would be lost to a bad one."""
 
 import os
+import sys
 from pathlib import Path
 
 from piecefit.errors import OptionError
@@ -20,7 +21,7 @@ def _fault(path: Path, inputs: list[Path], suffix: str) -> str | None:
     if path.is_dir():
         return "it is a folder"
     if path.exists():
-        if any(each.exists() and path.samefile(each) for each in inputs):
+        if any(_is_read_from(path, each) for each in inputs):
             return "it is also an input"
         if not os.access(path, os.W_OK):
             return "it is read-only"
@@ -28,7 +29,18 @@ def _fault(path: Path, inputs: list[Path], suffix: str) -> str | None:
             return None
     if path.suffix.lower() in _MISLEADING_SUFFIXES - {suffix}:
         return f"the output is {suffix or 'plain text'}, so its name cannot end in {path.suffix}"
-    folder = Path(os.path.realpath(path)).parent
+    if (resolved := Path(os.path.realpath(path))).is_symlink():
+        return "its links form a loop"
+    folder = resolved.parent
     if not folder.is_dir():
         return f"there is no folder {folder}"
     return None if os.access(folder, os.W_OK | os.X_OK) else "its folder is read-only"
+
+
+def _is_read_from(path: Path, source: Path) -> bool:
+    """The shell may have connected standard input to the same file."""
+    try:
+        read = os.fstat(sys.stdin.fileno()) if str(source) == "-" and sys.stdin else source.stat()
+    except (OSError, ValueError):
+        return False
+    return os.path.samestat(read, path.stat()) and not path.is_char_device()

@@ -5,17 +5,57 @@ import json
 import logging
 import os
 import shutil
+import signal
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NoReturn
 
 _log = logging.getLogger("piecefit")
 
 _SECONDS_BETWEEN_LINES = 5.0
 _NARROWEST, _WIDEST = 40, 100
+_INTERRUPTED = 130
+
+
+def prepare_streams() -> None:
+    # Python has None for a stream that the caller closed, as with 2>&-.
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+@contextmanager
+def quiet_interrupts() -> Iterator[None]:
+    """DuckDB turns Ctrl-C into an error of its own, so remember that it came."""
+    is_interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal is_interrupted
+        is_interrupted = True
+        raise KeyboardInterrupt
+
+    is_ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
+    if is_ours:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except (Exception, KeyboardInterrupt):
+        if is_interrupted:
+            sys.exit(_INTERRUPTED)
+        raise
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def result(text: str) -> None:

@@ -112,8 +112,8 @@ def _problem(name: str, table: Any, plan: Plan) -> Problem:
     if y.min() == y.max():
         raise DataError(f"The target {y.name!r} is always {y.min():g}, so no method can be better.")
     columns = as_pandas(X)
-    group_by = _column("group_by", plan.group_by, columns)
-    order_by = _column("order_by", plan.order_by, columns)
+    group_by = _column("group_by", plan.group_by, list(columns.columns))
+    order_by = _column("order_by", plan.order_by, list(columns.columns))
     if group_by is not None and columns.shape[1] == 1:
         raise DataError(f"No input is left besides the groups in {group_by!r}.")
     if plan.has_splitter:
@@ -175,7 +175,7 @@ def _usable_rows(X: Any, y: Any, weights: Any) -> tuple[Any, pd.Series, Floats |
     return X, labelled, None if (counts[kept] == 1).all() else counts[kept], notes
 
 
-def _column(option: str, name: str | None, columns: pd.DataFrame) -> str | None:
+def _column(option: str, name: str | None, columns: list[str]) -> str | None:
     if name is None:
         return None
     if not (found := match_names([name], columns)):

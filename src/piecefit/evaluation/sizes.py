@@ -20,20 +20,20 @@ def size_of(fitted: Any) -> tuple[float, float]:
     if leaves := _leaves(fitted):
         return sum(leaves), 2 * sum(leaves) - len(leaves)
     if hasattr(fitted, "coefs_"):
-        return math.nan, sum(map(np.count_nonzero, [*fitted.coefs_, *fitted.intercepts_]))
+        return math.nan, sum(map(_n_nonzero, [*fitted.coefs_, *fitted.intercepts_]))
     if hasattr(fitted, "coef_"):
         # One-hot columns are redundant, and a line should not look larger for that.
-        n_slopes = min(np.count_nonzero(_dense(fitted.coef_)), getattr(fitted, "rank_", math.inf))
+        n_slopes = min(_n_nonzero(fitted.coef_), getattr(fitted, "rank_", math.inf))
         return 1, int(n_slopes) + getattr(fitted, "fit_intercept", True)
     if hasattr(fitted, "support_vectors_"):
         stored = fitted.support_vectors_, fitted.dual_coef_, fitted.intercept_
-        return math.nan, sum(np.count_nonzero(_dense(values)) for values in stored)
+        return math.nan, sum(map(_n_nonzero, stored))
     return math.nan, math.nan
 
 
-def _dense(values: Any) -> Any:
+def _n_nonzero(values: Any) -> int:
     """A support vector machine that was fitted to a sparse matrix keeps sparse ones."""
-    return values.toarray() if issparse(values) else values
+    return int(values.count_nonzero() if issparse(values) else np.count_nonzero(values))
 
 
 def _innermost(fitted: Any) -> Any:

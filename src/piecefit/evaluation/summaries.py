@@ -24,7 +24,7 @@ def by_table(folds: pd.DataFrame, tables: pd.DataFrame) -> pd.DataFrame:
     ]
     scores["recommended"] = False
     for name, rows in scores.groupby("table", sort=False):
-        own = rows.assign(rmse=errors.loc[str(name), rows["method"]].to_numpy())
+        own = rows.assign(rmse=errors.loc[str(name), list(rows["method"])].to_numpy())
         scores.loc[rows.index, "recommended"] = _is_recommended(own)
     return scores[[*scores.columns.drop("error"), "error"]]
 

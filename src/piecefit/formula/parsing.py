@@ -4,12 +4,16 @@ import ast
 import math
 import re
 from functools import lru_cache
+from itertools import accumulate
 
 from piecefit.errors import FormulaError, suggest
 from piecefit.formula.nodes import FUNCTIONS, Binary, Call, Name, Negation, Node, Number, Operator
 
 MAX_LENGTH = 4000
 MAX_DEPTH = 100
+
+_LONGEST_SHOWN = 200
+_TOO_DEEP = f"It nests more than {MAX_DEPTH} operations."
 
 _TOKEN = re.compile(
     r"""\s*(?:
@@ -34,15 +38,18 @@ _OPERATORS: dict[type[ast.operator], Operator] = {
 def parse(text: str) -> Node:
     """Parse a formula such as ``a*exp(b*x) + c*`flow rate`^2``."""
     if len(text) > MAX_LENGTH:
-        raise FormulaError(f"A formula may have at most {MAX_LENGTH} characters.")
+        raise FormulaError(f"A formula may have at most {MAX_LENGTH:,} characters.")
     try:
         source, atoms = _with_placeholders(text)
         return _convert(ast.parse(source, mode="eval").body, atoms, depth=0)
-    except (SyntaxError, RecursionError, MemoryError):
+    except SyntaxError:
         cause = "Check the brackets, and write every product with *."
+    except (RecursionError, MemoryError):
+        cause = _TOO_DEEP
     except FormulaError as error:
         cause = str(error)
-    raise FormulaError(f"Cannot read the formula {text!r}. {cause}")
+    shown = text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "..."
+    raise FormulaError(f"Cannot read the formula {shown!r}. {cause}")
 
 
 def uses_pi(text: str) -> bool:
@@ -67,6 +74,8 @@ def _with_placeholders(text: str) -> tuple[str, dict[str, Node]]:
             continue
         words.append(f"_{len(atoms)}")
         atoms[words[-1]] = _atom(token)
+    if max(accumulate((word == "(") - (word == ")") for word in words), default=0) > MAX_DEPTH:
+        raise FormulaError(f"It nests more than {MAX_DEPTH} brackets.")
     return " ".join(words), atoms
 
 
@@ -82,7 +91,7 @@ def _atom(token: re.Match[str]) -> Node:
 
 def _convert(tree: ast.expr, atoms: dict[str, Node], depth: int) -> Node:
     if depth > MAX_DEPTH:
-        raise FormulaError(f"It nests more than {MAX_DEPTH} operations.")
+        raise FormulaError(_TOO_DEEP)
 
     def convert(child: ast.expr) -> Node:
         return _convert(child, atoms, depth + 1)

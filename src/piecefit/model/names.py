@@ -26,16 +26,21 @@ def match_names(
 ) -> dict[str, str]:
     """Return the offered name for each wanted one that has it: itself, or its other encoding.
 
-    With `loosely`, letter case and spacing may differ too.
+    With `loosely`, letter case, spacing and underscores may differ too.
     """
     wanted, offered = set(wanted), set(offered)
     matches = {name: name for name in wanted & offered}
-    for form_of in (composed, spaced, loose) if loosely else (composed,):
+    for form_of in (composed, spaced, loose, _as_words) if loosely else (composed,):
         spare = _by_form(offered - set(matches.values()), form_of)
         for form, names in _by_form(wanted - set(matches), form_of).items():
             if len(names) == len(spare[form]) == 1:  # Never guess between two.
                 matches[names[0]] = spare[form][0]
     return matches
+
+
+def _as_words(name: str) -> str:
+    """Return one form for sale_date and Sale Date."""
+    return loose(name.replace("_", " "))
 
 
 def _by_form(names: Iterable[str], form_of: Callable[[str], str]) -> defaultdict[str, list[str]]:

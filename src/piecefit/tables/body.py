@@ -32,6 +32,10 @@ _ROWS_TO_RULE_OUT_CHANCE = 5
 _WORDS_IN_A_SENTENCE, _MOST_STATISTICS = 3, 10
 
 
+def _without(rows: Ints, others: Ints) -> Ints:
+    return rows[~np.isin(rows, others)]
+
+
 class Body:
     """`rows` are those that hold data. `columns` are the table's names and positions."""
 
@@ -68,7 +72,7 @@ class Body:
         more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
         override = f" {self._options.spelled('data_rows', span)} keeps every row."
         note(f"Left out row {rows[0] + 1}{more} as {what}.{override if advice else ''}")
-        self.rows = np.setdiff1d(self.rows, rows, assume_unique=True)
+        self.rows = _without(self.rows, rows)
 
     def _trim_lone_column(self) -> None:
         """In a lone column, a blank line between values is a missing value."""
@@ -141,7 +145,7 @@ class Body:
         """A logger writes # before a line that is no row."""
         short = self.rows[self._grid.n_cells[self.rows] <= max(self._positions)]
         if len(short):
-            comments = np.intersect1d(self._grid.rows_matching(0, "#+ .*"), short)
+            comments = np.intersect1d(self._matching(0, "#+ .*"), short)
             self._drop(comments, "a comment", advice=False)
 
     def _drop_repeated_names(self, header_row: int) -> None:
@@ -150,8 +154,7 @@ class Body:
         position = self._positions[0]
         label = to_label(names[position])
         pattern = "\ufeff?" + re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", label)
-        rows = np.intersect1d(self._grid.rows_matching(position, pattern), self.rows)
-        rows = rows[:_MOST_SUBTOTALS]
+        rows = self._matching(position, pattern)[:_MOST_SUBTOTALS]
         if not all(is_value(names[p]) for p in self._positions):
             wanted = [to_label(names[p]) for p in self._positions[1:]]
             found = self._grid.rows(rows)
@@ -169,7 +172,7 @@ class Body:
                 self._drop_bare_sum(*tail[0])
             return
         above = self.rows[: -len(block)]
-        above = np.setdiff1d(above, np.concatenate([above[:0], *self._labelled_totals().values()]))
+        above = _without(above, np.concatenate([above[:0], *self._labelled_totals().values()]))
         # Alone, Max may be a person whose number happens to be the largest.
         is_set_off = len(labelled) > 1 or self._stands_apart(block[-1][0])
         for _, row, position in labelled:
@@ -211,7 +214,7 @@ class Body:
         for position, rows in self._labelled_totals().items():
             cells = self._grid.rows(rows)
             blocks = np.split(self.rows, np.searchsorted(self.rows, rows))
-            blocks = [np.setdiff1d(block, rows) for block in blocks]
+            blocks = [_without(block, rows) for block in blocks]
             blocks = blocks[:-1] if len(blocks[0]) else blocks[1:]
             # One row is its own sum, so only longer blocks are evidence.
             n_summed = sum(len(block) for block in blocks if len(block) > 1)
@@ -234,11 +237,14 @@ class Body:
     def _labelled_totals(self) -> dict[int, Ints]:
         found = {}
         for position in self._positions[:_LABEL_COLUMNS]:
-            rows = np.intersect1d(self._grid.rows_matching(position, _TOTAL), self.rows)
+            rows = self._matching(position, _TOTAL)
             if 0 < len(rows) <= _MOST_SUBTOTALS:
                 labels = [loose(to_label(row[position])) for row in self._grid.rows(rows)]
                 found[position] = rows[[label not in self._levels[position] for label in labels]]
         return {position: rows for position, rows in found.items() if len(rows)}
+
+    def _matching(self, position: int, pattern: str) -> Ints:
+        return self.rows[np.isin(self.rows, self._grid.rows_matching(position, pattern))]
 
     def _doubt(self, number: int, reason: str) -> DataError:
         first, last = int(self.rows[0]) + 1, int(self.rows[-1]) + 1

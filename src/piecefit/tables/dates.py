@@ -63,9 +63,7 @@ def are_numbered_days(name: str, numbers: Floats) -> bool:
 def may_be_serials(numbers: Floats) -> bool:
     known = numbers[~np.isnan(numbers)]
     low, high = _LIKELY_SERIALS
-    return len(known) >= _ROWS_TO_RULE_OUT_CHANCE and bool(
-        low <= known.min() < known.max() <= high and (known % 1 == 0).all()
-    )
+    return len(known) >= _ROWS_TO_RULE_OUT_CHANCE and bool(low <= known.min() < known.max() <= high)
 
 
 def _numbered(value: object) -> Dating | None:

@@ -25,6 +25,7 @@ from piecefit.tables.sources import check_width, connect, encoding_error, open_t
 MAX_LINE = 2_000_000
 
 _HEAD_LINES, _TAIL_LINES = 1000, 40
+_FEWEST_LINES_SNIFFED, _CHARACTERS_SNIFFED = 100, 1_000_000
 # The lines that psql and mysql draw across a table.
 _RULE = re.compile(r"[-+]*--\+-[-+]*\s*")
 # DuckDB reads this cell as NULL. It keeps a blank line's place, so that rows keep their numbers.
@@ -76,9 +77,10 @@ class DelimitedGrid:
     def rows(self, numbers: Ints) -> list[Row]:
         if not len(numbers):
             return []
-        query = "FROM cells WHERE rowid BETWEEN $low AND $high AND rowid IN (SELECT unnest($rows))"
-        given = {"low": int(numbers.min()), "high": int(numbers.max()), "rows": numbers.tolist()}
-        return list(self._database.execute(f"{query} ORDER BY rowid", given).fetchall())
+        # A join or a sort would take long to plan for thousands of columns.
+        span = f"rowid BETWEEN {numbers.min()} AND {numbers.max()}"
+        query = f"FROM cells WHERE {span} AND list_contains({numbers.tolist()}, rowid)"
+        return list(self._database.execute(query).fetchall())
 
     def column(self, position: int, rows: Ints) -> NDArray[Any]:
         return self._arrays(f"SELECT coalesce(c{position}, '') AS text FROM cells")["text"][rows]
@@ -106,7 +108,9 @@ class DelimitedGrid:
                 lines = iter(lambda: _checked_line(text), "")
                 head, told = _head(lines, options)
                 bare = bare_lines(head)
-                self.separator = told or separator_of(bare, self._database, Path(folder))
+                self.separator = told or separator_of(
+                    _sampled(head, options), self._database, Path(folder)
+                )
                 delimiter = "\t" if self.separator == " " else self.separator
                 rows: Iterable[str] = chain(head, lines)
                 if self.separator == " ":
@@ -152,6 +156,13 @@ def _head(lines: Iterable[str], options: ReadOptions) -> tuple[list[str], str | 
     ).strip():
         return ["\n", *head[1:]], options.delimiter or told[1]
     return head, options.delimiter or ("\t" if _is_lone_column(head, options) else None)
+
+
+def _sampled(head: list[str], options: ReadOptions) -> list[str]:
+    """Return lines that show the separator, from where the user says that the table begins."""
+    first = options.header or (options.data_rows or (None, None))[0] or 1
+    lines = bare_lines(head[first - 1 :]) or bare_lines(head)
+    return lines[: max(_FEWEST_LINES_SNIFFED, _CHARACTERS_SNIFFED // max(map(len, lines)))]
 
 
 def _is_lone_column(head: list[str], options: ReadOptions) -> bool:

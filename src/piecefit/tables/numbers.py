@@ -8,7 +8,7 @@ from piecefit.errors import DataError
 from piecefit.model.cells import to_number
 from piecefit.tables.column import Distinct
 from piecefit.tables.marks import is_dash, is_error, is_gap
-from piecefit.tables.numerals import Numeral, clock_hours, marks_shown, numeral
+from piecefit.tables.numerals import Numeral, clock_hours, marks_shown, numeral, plain_forms
 
 _OTHER_MARK = {".": ",", ",": "."}
 
@@ -91,17 +91,21 @@ def _decimal_mark(
         return "."
     if len(shown := marks_shown(numerals)) == 1:
         return shown.pop()
-    texts = [str(column.values[position]) for position in doubtful]
+    texts = [plain_forms(str(column.values[position])) for position in doubtful]
     written = {mark for mark in ".," if any(mark in text for text in texts)}
     if not shown and len(written) == 1:
         mark = written.pop()
-        elsewhere, is_grouping = marks_elsewhere(), _is_grouping(column, texts)
+        elsewhere, may_group = marks_elsewhere(), _may_group(numerals)
+        # A program that wrote the decimals of 12,500 would have written 950 as 950,000.
+        is_grouping = may_group and any(re.search(r"[.,][0-9]{2}0", text) for text in texts)
         if is_grouping and mark not in elsewhere and (elsewhere or mark == ","):
             return _OTHER_MARK[mark]
         if not is_grouping and len(elsewhere) == 1:
             return next(iter(elsewhere))
-        # Semicolons suggest a country that writes a thousand as 1.000.
-        is_suspect = separator == ";" or (is_grouping and separator != ",")
+        # Semicolons suggest a country that writes a thousand as 1.000, and so does a workbook
+        # that has kept every such cell as text.
+        is_all_text = separator is None and len(doubtful) == len(numerals)
+        is_suspect = separator == ";" or is_all_text or (may_group and separator != ",")
         if mark == "." and "," not in elsewhere and (elsewhere or not is_suspect):
             return "."
     values = numerals[doubtful[0]].values
@@ -112,12 +116,12 @@ def _decimal_mark(
     )
 
 
-def _is_grouping(column: Distinct, doubtful: Sequence[str]) -> bool:
-    """A program that wrote the decimals of 12,500 would have written 950 as 950,000."""
-    return any(re.search(r"[.,][0-9]{2}0", text) for text in doubtful) and any(
-        isinstance(value, str) and re.fullmatch(r"[^0-9]*[1-9][0-9]{0,2}[^0-9]*", value)
-        for value in column.values
-    )
+def _may_group(numerals: Sequence[Numeral]) -> bool:
+    """Whether the cells that are not in doubt are whole numbers, some too small for a mark."""
+    others = [
+        abs(value) for each in numerals if not each.is_ambiguous for value in each.values.values()
+    ]
+    return all(value.is_integer() for value in others) and any(0 < value < 1000 for value in others)
 
 
 def _announce(

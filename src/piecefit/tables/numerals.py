@@ -60,7 +60,8 @@ class Numeral:
 
 def plain_forms(text: str) -> str:
     """Replace typographic dashes and spaces and full-width characters."""
-    return text.translate(_PLAIN_FORMS).strip()
+    is_plain = text.isascii() and "\0" not in text
+    return (text if is_plain else text.translate(_PLAIN_FORMS)).strip()
 
 
 def numeral(cell: object) -> Numeral | None:
@@ -71,6 +72,8 @@ def numeral(cell: object) -> Numeral | None:
     text = plain_forms(cell)
     if (value := to_number(text)) is not None and "." not in text:
         return Numeral(dict.fromkeys(_DIGITS, value))
+    if value is not None and text[-4:-3] != ".":  # Only 1.234 has a second reading.
+        return Numeral({".": value})
     if zero := _NO_MONEY.fullmatch(text):
         return Numeral(dict.fromkeys(_DIGITS, 0.0), zero[1] or zero[2])
     parts = _NUMERAL.fullmatch(text)

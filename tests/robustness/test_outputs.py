@@ -1,0 +1,159 @@
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import piecefit
+from piecefit.cli import main
+from tests.robustness.processes import ONE_THREAD, linux_only, refusal, run
+
+FIT, CURVE = "fit data.csv --max-pieces 1", "curve data.csv --breaks 0"
+COMPARE = "compare data.csv --methods m5 --jobs 1 --cv 2"
+# The last word of each command is its output.
+WRITERS = [
+    f"{FIT} -o old.json",
+    f"{FIT} --cv 2 --report old.html",
+    f"{CURVE} -o old.json",
+    f"{CURVE} --table old.csv",
+    f"{CURVE} --plot old.png",
+    f"{CURVE} --report old.html",
+    f"{COMPARE} -o old.csv",
+    f"{COMPARE} --report old.html",
+    "predict model.json data.csv -o old.csv",
+    "calibrate model.json data.csv -o old.json",
+    *(f"export model.json -o old.{end}" for end in ("py", "c", "sql", "xlsx", "onnx")),
+]
+
+
+def _status(command):
+    with pytest.raises(SystemExit) as stopped:
+        main(command.split())
+    return stopped.value.code
+
+
+def _contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def _fill_the_disk(_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def _interrupt(_):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(("fault", "status"), [(_fill_the_disk, 1), (_interrupt, 130)])
+@pytest.mark.parametrize("command", [*WRITERS, f"{FIT} --path ."])
+def test_a_failed_write_leaves_every_file_alone(
+    folder, monkeypatch, capsys, command, fault, status
+):
+    name = "1-pieces.json" if "--path" in command else command.split()[-1]
+    Path(name).write_text("old")
+    before = _contents(folder)
+    monkeypatch.setattr(os, "fsync", fault)
+    assert _status(command) == status
+    assert _contents(folder) == before
+    assert (f"Error: {name}: No space left" in capsys.readouterr().err) == (status == 1)
+
+
+@linux_only
+def test_a_write_that_the_system_cuts_short(folder):
+    Path("old.py").write_text("old")
+    before = _contents(folder)
+    prelude = "sys.dont_write_bytecode = True; resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))"
+    assert "old.py: File too large" in refusal(
+        folder, "export model.json -o old.py", prelude=prelude
+    )
+    assert _contents(folder) == before
+
+
+@pytest.mark.parametrize(
+    ("command", "source"),
+    [
+        (command, name)
+        for command in WRITERS
+        for name in ("data.csv", "model.json")
+        if name in command
+    ]
+    + [
+        (f"{FIT} --test model.json -o old.json", "model.json"),
+        (f"{COMPARE} --resume old.jsonl", "data.csv"),
+        ("export model.json --rows data.csv -o old.xlsx", "data.csv"),
+    ],
+)
+def test_an_input_is_no_output_under_any_name(folder, capsys, command, source):
+    Path(command.split()[-1]).hardlink_to(source)
+    assert _status(command) == 1
+    assert "it is also an input" in capsys.readouterr().err
+
+
+def test_redirected_input_is_no_output(folder, monkeypatch, capsys):
+    with Path("data.csv").open() as stream:
+        monkeypatch.setattr(sys, "stdin", stream)
+        assert _status("predict model.json - -o data.csv") == 1
+    assert "it is also an input" in capsys.readouterr().err
+
+
+@linux_only
+def test_a_loop_of_links_is_refused(folder, capsys):
+    Path("loop").symlink_to("loop")
+    assert _status("predict model.json data.csv -o loop") == 1
+    assert "its links form a loop" in capsys.readouterr().err
+
+
+@linux_only
+@pytest.mark.parametrize(
+    "command", ["--help", "predict model.json data.csv", "export model.json --to c -o /dev/stdout"]
+)
+def test_a_closed_pipe_is_quiet(folder, command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = run(folder, command, stdout=writer)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, "")
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_closed_stream_loses_no_work(folder, monkeypatch, stream):
+    monkeypatch.setattr(sys, stream, None)
+    assert _status(f"{FIT} -o new.json") == 0
+    assert piecefit.load("new.json").schema.target.name == "y"
+    getattr(sys, stream).close()
+
+
+@linux_only
+def test_an_interrupt_within_duckdb_is_quiet(folder):
+    prelude = f"""
+import os, signal, threading, duckdb, piecefit
+signal.signal({signal.SIGINT:d}, signal.default_int_handler)
+def endless(_):
+    database = duckdb.connect()
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    database.execute("SELECT sum(hash(range)) FROM range(1000000000000)").fetchall()
+piecefit.load = endless
+"""
+    done = run(folder, "show model.json", prelude=prelude)
+    assert (done.returncode, done.stderr.strip()) == (130, "")
+
+
+@linux_only
+def test_a_read_only_install_without_a_home(folder):
+    install, blocked = folder / "install", folder / "install" / "piecefit" / "__pycache__"
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(piecefit.__file__).parent, install / "piecefit", ignore=ignore)
+    # A file in a folder's place stops even the superuser, whom permissions would not.
+    for package in install.rglob("__init__.py"):
+        package.with_name("__pycache__").touch()
+    before = _contents(install)
+    variables = ONE_THREAD | {"PYTHONPATH": str(install), "HOME": str(blocked / "home")}
+    command = [sys.executable, "-m", "piecefit", *CURVE.split(), "--plot", "plot.png"]
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
+    assert _contents(install) == before
