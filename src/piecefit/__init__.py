@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from piecefit.exports.targets import export
     from piecefit.learners.curve.estimator import CurveRegressor
     from piecefit.learners.emprr.estimator import EMPRRegressor
+    from piecefit.learners.ensemble import RuleEnsembleRegressor
+    from piecefit.learners.mars.estimator import MARSRegressor
+    from piecefit.learners.pclass import PClassRegressor
     from piecefit.learners.piecewise.estimator import PiecewiseRegressor
     from piecefit.learners.seco.estimator import SeCoRegressor
     from piecefit.learners.trees.estimators import (
@@ -37,9 +40,12 @@ __all__ = [
     "FunctionalTreeRegressor",
     "M5Regressor",
     "M5RulesRegressor",
+    "MARSRegressor",
     "Model",
+    "PClassRegressor",
     "PiecefitError",
     "PiecewiseRegressor",
+    "RuleEnsembleRegressor",
     "SeCoRegressor",
     "datasets",
     "evaluation",
@@ -66,9 +72,12 @@ _HOMES = {
     "FunctionalTreeRegressor": "learners.trees.estimators",
     "M5Regressor": "learners.trees.estimators",
     "M5RulesRegressor": "learners.trees.estimators",
+    "MARSRegressor": "learners.mars.estimator",
     "Model": "model.model",
+    "PClassRegressor": "learners.pclass",
     "PiecefitError": "errors",
     "PiecewiseRegressor": "learners.piecewise.estimator",
+    "RuleEnsembleRegressor": "learners.ensemble",
     "SeCoRegressor": "learners.seco.estimator",
     "load": "model.model",
     "export": "exports.targets",

@@ -7,7 +7,10 @@ from piecefit import (
     FunctionalTreeRegressor,
     M5Regressor,
     M5RulesRegressor,
+    MARSRegressor,
+    PClassRegressor,
     PiecewiseRegressor,
+    RuleEnsembleRegressor,
     SeCoRegressor,
 )
 from tests.guarantees.subject import Subject
@@ -54,6 +57,14 @@ SUBJECTS = [
     Subject("m5", M5Regressor(), limit=lambda n: {"max_leaves": n}),
     Subject("m5rules", M5RulesRegressor(), limit=lambda n: {"max_rules": n}),
     Subject("functional-tree", FunctionalTreeRegressor(), limit=lambda n: {"max_leaves": n}),
+    Subject("mars", MARSRegressor()),
+    Subject("ensemble", RuleEnsembleRegressor(20), limit=lambda n: {"n_rules": n - 1}),
+    Subject(
+        "ensemble-absolute",
+        RuleEnsembleRegressor(20, loss="absolute"),
+        limit=lambda n: {"n_rules": n - 1},
+    ),
+    Subject("pclass", PClassRegressor(), limit=lambda n: {"max_rules": n}),
 ]
 
 

@@ -16,6 +16,9 @@ METHODS = {
     "m5": "M5Regressor",
     "m5rules": "M5RulesRegressor",
     "functional-tree": "FunctionalTreeRegressor",
+    "mars": "MARSRegressor",
+    "ensemble": "RuleEnsembleRegressor",
+    "pclass": "PClassRegressor",
 }
 DEFAULT_METHOD = "auto"
 # The methods whose estimators have `path_` once fitted.

@@ -9,6 +9,7 @@ import numpy as np
 from piecefit.arrays import Floats, Ints
 from piecefit.fitting import weighted
 from piecefit.fitting.tidy import tidy
+from piecefit.fitting.ties import steadied
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.functions import Function, Sum, Term
 from piecefit.model.model import Model
@@ -22,6 +23,7 @@ from piecefit.model.tree import Split
 BOUND_MARGIN = 0.1
 UNLIMITED = -np.inf, np.inf
 _FAR = 1000
+_NEGLIGIBLE = 1e-6
 
 
 def assemble(
@@ -91,6 +93,48 @@ def assemble_tree(
         return Model(training.schema, tuple(leaves))
     pieces = tuple(replace(leaves[number], region=region) for number, region in root.leaves())
     return Model(training.schema, pieces, tree=root)
+
+
+def assemble_sum(training: TrainingSet, values: Mapping[Region, float]) -> Model:
+    """Finish rules whose values add up. The one without conditions comes first, then the strongest.
+
+    Rules that part the training rows alike become one. A piece's error is the whole sum's.
+    """
+    constant, total = 0.0, np.zeros(len(training))
+    by_rows: dict[bytes, tuple[Region, bool, float]] = {}
+    for region, value in values.items():
+        inside = contains(region, training.rows)
+        total += value * inside
+        key = np.packbits(inside != inside[0]).tobytes()
+        if inside.all():
+            constant += value
+            continue
+        first, has_first_row, so_far = by_rows.get(key, (region, inside[0], 0.0))
+        if inside[0] != has_first_row:
+            constant, value = constant + value, -value
+        by_rows[key] = first, has_first_row, so_far + value
+    errors = (
+        np.exp(total) - np.exp(training.y) if training.schema.target.log else total - training.y
+    )
+
+    def measured(region: Region, value: float) -> Piece:
+        index = np.flatnonzero(contains(region, training.rows))
+        weights = training.weights[index]
+        error = weighted.root_mean_square(errors[index], weights)
+        return Piece(region, Sum((Term(value),)), float(weights.sum()), error)
+
+    def strength(piece: Piece) -> float:
+        share = min(piece.weight / training.weights.sum(), 1)
+        return abs(piece.function.terms[0].coefficient) / spread * (share * (1 - share)) ** 0.5
+
+    spread = training.schema.target.spread
+    rules = [
+        measured(_tidy_region(region, training.rows), value)
+        for region, _, value in by_rows.values()
+        if abs(value) > _NEGLIGIBLE * spread
+    ]
+    order = np.argsort(-steadied(np.array([strength(rule) / 100 for rule in rules])), kind="stable")
+    return Model(training.schema, (measured((), constant), *(rules[i] for i in order)), "sum")
 
 
 def within_limits(

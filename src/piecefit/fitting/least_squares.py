@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -122,7 +122,20 @@ def significant_slopes(
 
 
 def survivors(estimates: Floats, inverse: Floats, least_gain: float) -> Bools:
-    """Backward elimination at the minimum of a quadratic, given its inverse curvature."""
+    """Return what is left when no more can be eliminated for less than `least_gain`."""
+    kept = np.ones(len(estimates), dtype=bool)
+    for dropped, rise in eliminations(estimates, inverse):
+        if rise >= least_gain:
+            break
+        kept[dropped] = False
+    return kept
+
+
+def eliminations(estimates: Floats, inverse: Floats) -> Iterator[tuple[int, float]]:
+    """Backward elimination at the minimum of a quadratic, given its inverse curvature.
+
+    Yield each coefficient in the order of dropping, and how much that raises the minimum.
+    """
     estimates, inverse = estimates.copy(), inverse.copy()
     kept = np.ones(len(estimates), dtype=bool)
     while kept.any():
@@ -130,11 +143,9 @@ def survivors(estimates: Floats, inverse: Floats, least_gain: float) -> Bools:
         gains = estimates[index] ** 2 / np.maximum(inverse.diagonal()[index], 1e-300)
         # Equal columns under the least ridge leave their gains only a few exact digits.
         weakest = first_best(-gains, tolerance=1e-3)
-        if gains[weakest] >= least_gain:
-            break
-        dropped = index[weakest]
+        dropped = int(index[weakest])
+        yield dropped, float(gains[weakest])
         shift = inverse[dropped] / inverse[dropped, dropped]
         estimates -= estimates[dropped] * shift
         inverse -= np.outer(inverse[dropped], shift)
         kept[dropped] = False
-    return kept

@@ -5,26 +5,21 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
-import numpy as np
 from sklearn.utils import Tags
 
-from piecefit.arrays import Floats, Ints
-from piecefit.fitting.assembly import assemble
+from piecefit.arrays import Floats
 from piecefit.fitting.estimator import Estimator
 from piecefit.fitting.sizing import validated_size
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.seco.covering import growing_lists, held_out_predictions
+from piecefit.learners.seco.lists import finished_list
 from piecefit.learners.seco.pruning import pruned
 from piecefit.learners.seco.search import RuleSearch
-from piecefit.learners.seco.settings import Settings
+from piecefit.learners.seco.settings import LINEAR_SEARCH_ROWS, SEARCH_ROWS, Settings
 from piecefit.model.model import Model
-from piecefit.model.pieces import Piece
-from piecefit.model.regions import Region, contains
 
 logger = logging.getLogger("piecefit")
 
-# Conditions are found on a sample of this many rows; the heads are fitted on all rows.
-SEARCH_ROWS, LINEAR_SEARCH_ROWS = 100_000, 20_000
 _PATIENCE = 5
 
 
@@ -132,19 +127,4 @@ def fit_rules(training: TrainingSet, settings: Settings) -> Model:
     for rules, _ in islice(growing_lists(search), size):
         logger.info("Learning rule %d", len(rules))
     regions = pruned(search, rules) if settings.prune else [rule.region for rule in rules]
-    least = settings.least_rows(training) if settings.min_coverage else 0.0
-    members = _members(regions, training, least * training.unit * (1 - 1e-8))
-    functions = search.head.functions(training, list(members.values()))
-    return assemble(training, list(map(Piece, members, functions)), bounded=True)
-
-
-def _members(regions: list[Region], training: TrainingSet, least: float) -> dict[Region, Ints]:
-    """Return each rule's rows. Drop a rule, found on a sample, that takes or leaves too few."""
-    members, left = {}, np.arange(len(training))
-    for region in regions:
-        inside, weights = contains(region, training.rows.take(left)), training.weights[left]
-        if inside.all():
-            break
-        if inside.any() and min(weights[inside].sum(), weights[~inside].sum()) >= least:
-            members[region], left = left[inside], left[~inside]
-    return members | {(): left}
+    return finished_list(training, regions, search.head, settings)

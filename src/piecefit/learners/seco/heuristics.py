@@ -11,6 +11,8 @@ from piecefit.learners.seco.rules import Pool, Refinements, Rule
 
 # In noise variances. A further condition is the best of all columns, so it gains more by chance.
 _CHARGE_FOR_MORE_CONDITIONS = 4.0
+# A rule's purity is judged as if it also covered this many average rows.
+_PRIOR_ROWS = 5
 
 
 class Heuristic:
@@ -63,6 +65,17 @@ class Gain(Heuristic):
             return gains - pool.variance * _CHARGE_FOR_MORE_CONDITIONS
         # Of a split's two sides, the one with more left to explain keeps the shorter conditions.
         return gains - 1e-3 * own * (own > rest * (1 + 1e-6))
+
+
+class Purity(Gain):
+    """For a target of 0 and 1: the m-estimate of the ones, among rules that beat chance."""
+
+    def scores(self, candidates: Refinements, pool: Pool) -> Floats:
+        weights, ones = candidates.sums[:, 0], candidates.sums[:, 1]
+        rate = pool.rule.sums[1] / pool.rule.weight
+        gains = super().scores(candidates, pool)
+        is_gainful = gains > _CHARGE_FOR_MORE_CONDITIONS * pool.variance
+        return np.maximum(ones - rate * weights, 0) / (weights + _PRIOR_ROWS) * is_gainful
 
 
 # From the shares of a pool that are covered and positive, covered, and positive, to a score.

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from piecefit.arrays import Floats, Ints
 from piecefit.fitting.binning import Bins, every_value, quantiles
 from piecefit.fitting.overall import Scaled
 from piecefit.fitting.splits import Splits
@@ -38,7 +39,15 @@ class RuleSearch:
         self.bins = Bins.of(training, cutter)
 
     def default_rule(self) -> Rule:
-        return Rule((), np.arange(len(self.data.y)), self.head.statistics.sum(axis=0))
+        return self.rule_of(np.arange(len(self.data.y)))
+
+    def rule_of(self, index: Ints) -> Rule:
+        """Return some rows as a rule without conditions."""
+        return Rule((), index, self.head.statistics[index].sum(axis=0))
+
+    def aim_at(self, target: Floats) -> None:
+        """Seek constant rules for another target of about unit size, such as residuals."""
+        self.head = ConstantHead(replace(self.data, y=target), self.settings.head == "median")
 
     def best_within(self, rule: Rule) -> Rule | None:
         """Return the best rule that takes some of another's rows, if any beats taking all."""

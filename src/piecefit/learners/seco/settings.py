@@ -16,6 +16,8 @@ from piecefit.learners.seco.heuristics import Heuristic
 # The slides' second tuning.
 ALPHA, N_SPLITPOINTS, LEFT_OUT = 0.59, 9, 0.2
 MAX_PRUNED_RULES = 40
+# Conditions are found on a sample of this many rows; the heads are fitted on all rows.
+SEARCH_ROWS, LINEAR_SEARCH_ROWS = 100_000, 20_000
 _HEURISTICS: dict[str, Heuristic] = {
     "gain": heuristics.Gain(),
     "cost": heuristics.CostMeasure(ALPHA),
@@ -64,6 +66,14 @@ class Settings:
             beam_width=options.whole("beam_width", given["beam_width"], least=1),
             seed=options.seed(given["random_state"]),
         )
+
+    @classmethod
+    def for_search(cls, heuristic: Heuristic, given: Mapping[str, Any]) -> Settings:
+        """The options of another learner that uses the rule search."""
+        fixed = dict.fromkeys(["heuristic", "alpha", "n_splitpoints", "left_out"])
+        usual = {"head": "mean", "max_rules": None, "prune": True, "beam_width": 1}
+        settings = cls.of(fixed | usual | dict(given))
+        return replace(settings, heuristic=heuristic, max_rules=given.get("max_rules") or math.inf)
 
     def least_rows(self, training: TrainingSet) -> float:
         """Return the least coverage of a rule, in the units of `Scaled.weights`."""

@@ -1,0 +1,1 @@
+"""MARS: one equation of hinges and their products, grown in pairs and pruned by GCV."""

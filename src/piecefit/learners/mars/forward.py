@@ -1,0 +1,98 @@
+"""The forward pass: add the pair of terms that most lowers the error, until none does much."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from piecefit.arrays import Floats
+from piecefit.fitting.basis import Feature
+from piecefit.fitting.overall import Scaled
+from piecefit.fitting.ties import first_best
+from piecefit.learners.mars.candidates import LEAST_SHARE, Candidates
+from piecefit.learners.mars.variables import Variables
+
+logger = logging.getLogger("piecefit")
+
+# A step must remove this share of the squared error that is left.
+_LEAST_GAIN = 0.002
+# In noise variances: a bend must gain this much more than a straight line.
+_BEND_CHARGE = 2
+_EXACT = 1e-10
+
+
+@dataclass(frozen=True)
+class Grown:
+    """The terms are Q @ `triangle`, where Q is orthonormal and begins with the constant.
+
+    `loadings` are the target's coordinates in Q, and `error` is the squared error left.
+    """
+
+    terms: list[Feature]
+    triangle: Floats
+    loadings: Floats
+    error: float
+
+
+class _Basis:
+    def __init__(self, data: Scaled, capacity: int) -> None:
+        self._data = data
+        self.terms: list[Feature] = []
+        self.directions = np.empty((capacity, len(data.y)))
+        self.triangle, self.loadings = np.zeros((capacity, capacity)), np.zeros(capacity)
+        self.error = float(data.weights @ data.y**2)
+
+    def add(self, term: Feature, values: Floats) -> bool:
+        """Add a term, unless the others already span it."""
+        size, weights = len(self.terms), self._data.weights
+        earlier, whole = self.directions[:size], float(weights @ values**2)
+        coordinates = np.zeros(size)
+        for _ in range(2):  # One pass of Gram-Schmidt leaves rounding that later steps would grow.
+            found = earlier @ (weights * values)
+            values, coordinates = values - found @ earlier, coordinates + found
+        if (left := float(weights @ values**2)) <= LEAST_SHARE / 10 * whole:
+            return False
+        self.directions[size] = values / left**0.5
+        self.triangle[: size + 1, size] = [*coordinates, left**0.5]
+        self.loadings[size] = self.directions[size] @ (weights * self._data.y)
+        self.error = max(self.error - self.loadings[size] ** 2, 0.0)
+        self.terms.append(term)
+        return True
+
+    def since(self, start: int) -> tuple[Floats, Floats]:
+        end = len(self.terms)
+        return self.directions[start:end].T, self.loadings[start:end]
+
+    def grown(self) -> Grown:
+        size = len(self.terms)
+        return Grown(self.terms, self.triangle[:size, :size], self.loadings[:size], self.error)
+
+
+def grow(data: Scaled, variables: Variables, max_degree: int, max_terms: int) -> Grown:
+    basis, candidates = _Basis(data, max_terms + 2), Candidates(variables, data.weights, data.y)
+    columns = np.array([factor.column for factor in variables.factors], dtype=object)
+    n_rows = float(data.weights.sum())
+    parents: list[tuple[Feature, Floats]] = []
+    offers: list[tuple[Feature, Floats]] = [((), np.ones(len(data.y)))]
+    while True:
+        n_terms, n_parents = len(basis.terms), len(parents)
+        added = [(term, values) for term, values in offers if basis.add(term, values)]
+        if not added or len(basis.terms) > max_terms or basis.error <= _EXACT * n_rows:
+            return basis.grown()
+        logger.info("Adding term %d", len(basis.terms))
+        candidates.project(*basis.since(n_terms))
+        for term, values in added:
+            if len(term) < max_degree:
+                allowed = ~np.isin(columns, [factor.column for factor in term])
+                # A product rests on fewer rows, and so is kept further from the ends.
+                span = variables.end_span * (2 if term else 1)
+                candidates.add_parent(values, allowed, span)
+                parents.append((term, values))
+        candidates.project(*basis.since(0), first=n_parents)
+        gains = candidates.gains(_BEND_CHARGE * basis.error / n_rows)
+        parent, knot = divmod(first_best(gains.ravel()), gains.shape[1])
+        if gains[parent, knot] <= max(_LEAST_GAIN, 2 / n_rows) * basis.error:
+            return basis.grown()
+        variable = int(np.searchsorted(variables.offsets, knot, side="right")) - 1
+        term, values = parents[parent]
+        offers = [((*term, f), values * own) for f, own in variables.multipliers(variable, knot)]
