@@ -23,7 +23,8 @@ def distinct_rows(X: pd.DataFrame, y: pd.Series) -> Ints:
     """Number the rows in sorted order, giving a copy the number of its original."""
     keys = [y.to_numpy(), *(column.array for _, column in X.items())]
     table = pd.DataFrame(dict(enumerate(keys)))
-    return table.groupby(list(table), dropna=False, observed=True).ngroup().to_numpy()
+    numbers = table.groupby(list(table), dropna=False, observed=True).ngroup()
+    return np.asarray(numbers, dtype=np.intp)
 
 
 def draw_folds(X: pd.DataFrame, y: pd.Series, n_folds: int, seed: int = 0) -> Ints:
