@@ -138,7 +138,8 @@ def test_a_full_sheet_may_be_of_any_size(folder, monkeypatch):
 
 
 def test_the_deepest_formula_is_usable():
-    assert exercise_formula(deepest := "sqrt(" * 99 + "a*x" + ")" * 99)
+    deepest = "sqrt(" * 99 + "a*x" + ")" * 99
+    assert exercise_formula(deepest)
     with pytest.raises(FormulaError, match="100 operations"):
         parse(f"-{deepest}")
 

@@ -134,3 +134,23 @@ def test_a_numeral_keeps_its_digits(text):
             assert f"{abs(value):.12f}".replace(".", "").strip("0")[:8] == digits or digits == (
                 f"{abs(value):.7e}"[:9].replace(".", "").strip("0")
             )
+
+
+@pytest.mark.parametrize(
+    ("cells", "notice"),
+    [
+        (["(2.5)", "3"], "'(2.5)' in row 2 is -2.5"),
+        (["0", "5%"], "'5%' in row 3 is 0.05"),
+        (["950", "12,500"], "'12,500' in row 3 is 12500"),
+        (["0:15:00", "1:30:00"], "read as hours: '0:15:00' in row 2 is 0.25"),
+        ([f"{n}:30" for n in range(20)], "or minutes"),
+    ],
+)
+def test_a_reading_that_took_a_decision_is_shown(column, caplog, cells, notice):
+    column(cells)
+    assert notice in caplog.text
+
+
+def test_text_among_times_is_refused(column):
+    with pytest.raises(DataError, match="'late' in row 4, where a time"):
+        column(["0:15:00", "1:30:00", "late"])
