@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ DAMPING_FACTOR = 10.0
 _LEAST_DAMPING, _MOST_DAMPING = 1e-30, 1e100
 # Directions weaker than this, relative to the strongest, are rounding error.
 _RANK_TOLERANCE = 1e-13
+
+# From lambda to the change in the parameters.
+Steps: TypeAlias = Callable[[float], Floats]
 
 
 class Solution(NamedTuple):
@@ -38,6 +41,24 @@ def marquardt(
     infinite only if the start is undefined on a row with weight.
     """
 
+    def steps_at(parameters: Floats) -> Steps:
+        return damped_steps(jacobian(parameters), y - predict(parameters), weights)
+
+    return descend(predict, steps_at, y, weights, start, max_iter=max_iter, tolerance=tolerance)
+
+
+def descend(
+    predict: Callable[[Floats], Floats],
+    steps_at: Callable[[Floats], Steps],
+    y: Floats,
+    weights: Floats,
+    start: Floats,
+    *,
+    max_iter: int,
+    tolerance: float,
+) -> Solution:
+    """The same, for a caller that has a quicker way to the damped steps."""
+
     def at(parameters: Floats) -> Solution:
         if not np.isfinite(parameters).all():
             return Solution(parameters, np.inf)
@@ -49,7 +70,7 @@ def marquardt(
             if not 0 < best.error < np.inf:
                 break
             here, worthwhile = best.parameters, best.error * (1 - tolerance)
-            step = damped_steps(jacobian(here), y - predict(here), weights)
+            step = steps_at(here)
             trial = at(here + step(damping))
             while trial.error > best.error and damping < _MOST_DAMPING:
                 damping *= DAMPING_FACTOR
@@ -71,7 +92,7 @@ def squared_error(predicted: Floats, y: Floats, weights: Floats) -> float:
     return error if np.isfinite(error) else np.inf
 
 
-def damped_steps(jacobian: Floats, residuals: Floats, weights: Floats) -> Callable[[float], Floats]:
+def damped_steps(jacobian: Floats, residuals: Floats, weights: Floats) -> Steps:
     """Return the step as a function of lambda, with the curvature's diagonal times 1 + lambda.
 
     One factorisation serves every lambda. A parameter, or a combination of them, that has no

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from piecefit.fitting.basis import linear_features
+from piecefit.fitting.marquardt import damped_steps
 from piecefit.fitting.training import training_set
 from piecefit.learners.emprr.thesis.boundaries import Boundaries
 
@@ -21,7 +22,7 @@ def boundaries(training):
 
 @pytest.mark.parametrize("scales", [(1, 1, 1, 1), (3, 0.1, 2, 0.5)])
 @pytest.mark.parametrize("beta", [[[20, 3], [50, -4], [80, 1]], [[40, 15], [50, -9], [95, 9]]])
-def test_the_jacobian_matches_finite_differences(boundaries, scales, beta):
+def test_the_steps_match_finite_differences(training, boundaries, scales, beta):
     beta, scales = np.array(beta, dtype=float), np.array(scales, dtype=float)
     functions = np.random.default_rng(1).normal(size=(400, 4))
 
@@ -29,7 +30,9 @@ def test_the_jacobian_matches_finite_differences(boundaries, scales, beta):
         return boundaries.blend(beta + shift.reshape(beta.shape), scales).values(functions)
 
     expected = np.column_stack([(blended(h) - blended(-h)) / 2e-6 for h in 1e-6 * np.eye(6)])
-    assert_allclose(boundaries.jacobian(beta, scales, functions), expected, atol=1e-7)
+    plain = damped_steps(expected, training.y - blended(np.zeros(6)), training.weights)
+    for damping in (0.001, 10):
+        assert_allclose(boundaries.steps(beta, scales, functions)(damping), plain(damping), 1e-4)
 
 
 def test_conditions_are_in_the_users_units(training, boundaries):

@@ -7,7 +7,7 @@ import numpy as np
 
 from piecefit.arrays import Floats, Ints
 from piecefit.fitting.basis import Design, Feature, linear_features
-from piecefit.fitting.marquardt import marquardt
+from piecefit.fitting.marquardt import Steps, damped_steps, descend
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.emprr.thesis.blend import Blend
 from piecefit.model.conditions import Threshold
@@ -52,18 +52,33 @@ class Boundaries:
         return np.argmax([*below, np.ones(len(self._x), dtype=bool)], axis=0)
 
     def blend(self, beta: Floats, scales: Floats) -> Blend:
-        return Blend(self._x, self._z @ beta.T, scales)
+        return Blend(self._x, (beta @ self._z.T).T, scales)
 
-    def jacobian(self, beta: Floats, scales: Floats, functions: Floats) -> Floats:
-        """Differentiate eq. 4.10 with respect to the flattened `beta`."""
-        by_boundary = self.blend(beta, scales).derivatives(functions)
-        return (by_boundary[:, :, None] * self._z[:, None, :]).reshape(len(self._x), beta.size)
+    def steps(self, beta: Floats, scales: Floats, functions: Floats) -> Steps:
+        """Linearise eq. 4.10 in the flattened `beta`.
+
+        A regime's rows depend on at most four boundaries, so each is first reduced to a triangle.
+        """
+        blend, roots = self.blend(beta, scales), np.sqrt(self._training.weights)[:, None]
+        by_boundary = np.nan_to_num(blend.derivatives(functions), posinf=0, neginf=0) * roots
+        residuals = (self._training.y - blend.values(functions))[:, None] * roots
+        is_moved, blocks = by_boundary.any(axis=1), []
+        for regime in range(len(scales)):
+            rows = np.flatnonzero(is_moved & (blend.regimes == regime))
+            near = range(max(regime - 2, 0), min(regime + 2, len(beta)))
+            own = [by_boundary[rows, boundary, None] * self._z[rows] for boundary in near]
+            triangle = np.linalg.qr(np.hstack([*own, residuals[rows]]), mode="r")
+            blocks.append(block := np.zeros((len(triangle), beta.size + 1)))
+            block[:, near.start * beta.shape[1] : near.stop * beta.shape[1]] = triangle[:, :-1]
+            block[:, -1] = triangle[:, -1]
+        system = np.vstack([*blocks, np.zeros(beta.size + 1)])
+        return damped_steps(system[:, :-1], system[:, -1], np.ones(len(system)))
 
     def moved(self, beta: Floats, scales: Floats, functions: Floats) -> Floats:
         """Fit eq. 4.10 to the target. Each trial assigns the rows to regimes afresh."""
-        found = marquardt(
+        found = descend(
             lambda flat: self.blend(flat.reshape(beta.shape), scales).values(functions),
-            lambda flat: self.jacobian(flat.reshape(beta.shape), scales, functions),
+            lambda flat: self.steps(flat.reshape(beta.shape), scales, functions),
             self._training.y,
             self._training.weights,
             beta.ravel(),
