@@ -33,6 +33,8 @@ METHODS: dict[str, Callable[..., Fitted]] = {
     "m5-restricted": thesis_variants.fit_restricted_m5,
     "ols": peers.fit_ols,
     "cart": peers.fit_cart,
+    "linear-svr": peers.fit_linear_svr,
+    "mlp": peers.fit_perceptron,
     "cubist": peers.fit_cubist,
     "lightgbm": peers.fit_lightgbm,
 }

@@ -14,9 +14,12 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVR
 from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.fitted import Fitted
+from piecefit.evaluation.preprocessed import BASELINES, Preprocessed
+from piecefit.evaluation.sizes import size_of
 
 
 def fit_ols(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
@@ -34,6 +37,19 @@ def fit_cart(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
     pipeline = _on_numbers(search, X, y)
     leaves = int(search.best_estimator_.get_n_leaves())
     return Fitted(lambda new: pipeline.predict(_plain_columns(new)), leaves, 2 * leaves - 1)
+
+
+def fit_linear_svr(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
+    regressor = LinearSVR(**{"max_iter": 20_000, "random_state": 0, **options})
+    return _counted(Preprocessed(regressor).fit(X, y))
+
+
+def fit_perceptron(X: pd.DataFrame, y: pd.Series) -> Fitted:
+    return _counted(BASELINES["mlp"]().fit(X, y))
+
+
+def _counted(fitted: Preprocessed) -> Fitted:
+    return Fitted(fitted.predict, 1, int(size_of(fitted)[1]))
 
 
 def _on_numbers(regressor: Any, X: pd.DataFrame, y: pd.Series) -> Pipeline:

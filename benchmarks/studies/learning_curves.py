@@ -1,0 +1,35 @@
+"""The thesis's Figure 5.1: error against the number of pieces, on `machine`."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, ScalarFormatter
+
+from benchmarks.markdown import print_section
+from benchmarks.studies.runs import Runs
+
+SIZES = (1, 2, 3, 4, 6, 8, 11, 14)
+METHODS = {
+    "EMPRR as published": "emprr-u:n_regimes={}",
+    "M5'": "m5:max_leaves={},prune=False",
+    "Our EMPRR": "emprr:n_regimes={}",
+}
+
+
+def draw(runs: Runs) -> None:
+    curves = {
+        name: runs.scores(("machine", label.format(size)) for size in SIZES)
+        for name, label in METHODS.items()
+    }
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    for axes, rows in zip(figure.subplots(1, 2), ("training", "test"), strict=True):
+        for name, scores in curves.items():
+            axes.plot(scores["pieces"], scores[rows], marker="o", label=name)
+        axes.set(xlabel="Regimes or leaves", ylabel=f"{rows.capitalize()} RMSE")
+    figure.axes[1].set_yscale("log")
+    figure.axes[1].yaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+    figure.axes[0].legend(frameon=False)
+    figure.savefig(path := runs.work_dir / "learning-curves.png", dpi=110)
+    for name, scores in curves.items():
+        figures = scores[["pieces", "training", "test"]].set_axis(pd.Index(SIZES, name="asked"))
+        print_section(f"Figure 5.1: {name}", figures.reset_index())
+    print(f"Wrote {path}.")
