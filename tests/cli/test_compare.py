@@ -8,6 +8,7 @@ import pytest
 
 import piecefit
 from piecefit.evaluation import compare
+from piecefit.evaluation.methods import DEFAULT_METHODS, method_names
 from piecefit.evaluation.trials import Trial
 from tests.report.browser import check_stands_alone, read
 
@@ -127,3 +128,9 @@ def test_the_data_are_never_overwritten(refusal, tmp_path, flag):
     before = (tmp_path / "data.csv").read_bytes()
     assert "data.csv" in refusal("compare", "data.csv", flag, "data.csv")
     assert (tmp_path / "data.csv").read_bytes() == before
+
+
+def test_the_help_names_every_method_and_the_default_ones(cli):
+    text = "".join(cli("compare", "--help").out.split())
+    assert f"Default:{','.join(DEFAULT_METHODS)}." in text
+    assert [name for name in method_names() if name not in text] == []

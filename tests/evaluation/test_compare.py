@@ -180,6 +180,9 @@ def test_a_label_sets_options():
         ({"methods": ["svr:C=-1"]}, "'C' parameter"),
         ({"methods": [M5Regressor]}, "not its class"),
         ({"methods": [Ridge(1), Ridge(2)]}, "Name them in a dict"),
+        ({"methods": ["knn"]}, "linear, svr, mlp, cart, boosting."),
+        ({"methods": ["boosting:categorical_features=None"]}, "cannot be set"),
+        ({"methods": TABLE["y"]}, "as a pair: (X, y)"),
         ({"methods": []}, "no method to compare"),
         ({"tables": "data.csv"}, "piecefit.read_table"),
         ({"tables": {"a": TABLE, "b": TABLE.assign(y=1)}}, "In the table 'b': The target"),
@@ -197,3 +200,13 @@ def test_mistakes_are_refused_before_any_fit(seen, arguments, message):
     with pytest.raises(PiecefitError, match=re.escape(message)):
         compare(**({"tables": TABLE, "methods": Spy()} | arguments))
     assert not seen
+
+
+def test_one_string_lists_methods_as_on_the_command_line():
+    found = compare(NUMBERS, "linear, m5:max_leaves=2,leaves=constant", cv=2)
+    assert found.scores["method"].tolist() == ["linear", "m5:max_leaves=2,leaves=constant"]
+
+
+def test_a_gap_gets_our_advice_alone():
+    found = compare(NUMBERS.assign(x=NUMBERS["x"].shift()), Ridge(), cv=2)
+    assert found.scores["error"][0].startswith("ValueError: Input X contains NaN. For categories")

@@ -41,7 +41,9 @@ def test_the_table_is_sorted_and_marks_the_recommended_method():
     ("methods", "words"),
     [
         (["box", "tree"], "of the best, box: 5.0% more error, with 20 parameters against 900."),
-        (["box", "knn", "line"], "The nearest is line: 60.0% more error, with 3 parameters"),
+        (["box", "knn", "line"], "The best smaller model is line: 60.0% more error, with 3"),
+        (["box", "tree"], "within one standard error (10.0%) of the best"),
+        (["tree", "line"], "no smaller model is within one standard error. The"),
         (["knn", "line"], "knn has the lowest error, and no model of known size is within"),
         (["line"], "Only line has a result"),
     ],
@@ -123,6 +125,11 @@ def test_pages_stand_alone(pages):
     assert [len(page.links) for page in pages.values()] == [1, 4, 0]
     assert pages["one"].rows[2][:4] == ["tree", "10.50", "0.00", "5.25"]
     assert "a failed in 2 of 2 folds. It broke." in pages["failed"].text
+
+
+def test_the_page_gives_the_spread_of_every_measure(pages):
+    assert "Standard deviations over the folds" in pages["one"].text
+    assert pages["one"].rows[6] == ["box", "1.41", "0.71", "0.141", "0.283", "0", "0", "0.000"]
 
 
 def test_names_stay_text(pages):

@@ -19,7 +19,7 @@ from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.samples import Roles, Sample
 from piecefit.errors import OptionError, PiecefitError
 from piecefit.evaluation.comparing import check_jobs, compare
-from piecefit.evaluation.methods import estimators_of, method_names
+from piecefit.evaluation.methods import estimators_of, method_names, split_labels
 from piecefit.evaluation.problems import Plan
 from piecefit.fitting.estimator import Estimator
 from piecefit.fitting.threads import n_threads
@@ -27,8 +27,6 @@ from piecefit.tables.options import ReadOptions
 from piecefit.tables.reading import STANDARD_INPUT, shown_name
 
 _PLAN = ("cv", "seed", "group_by", "order_by", "log_target")
-# A comma parts two methods, unless another option follows it or brackets hold it.
-_BETWEEN_METHODS = re.compile(r",(?!\s*[\w-]+=)(?![^(\[]*[)\]])")
 _INTERRUPTED = 130
 
 
@@ -75,12 +73,12 @@ def _paths_and_methods(data: Sequence[str], methods: Sequence[str]) -> tuple[lis
         return bool(methods) and is_known and not os.path.isfile(word)  # noqa: PTH113
 
     listed = [*methods, *filter(is_method, data)]
-    labels = [part.strip() for text in listed for part in _BETWEEN_METHODS.split(text)]
-    if methods and not any(labels):
+    labels = [label for text in listed for label in split_labels(text)]
+    if methods and not labels:
         raise OptionError("--methods needs at least one name.")
     if not (paths := [Path(word) for word in data if not is_method(word)]):
         raise OptionError("Name at least one file of data.")
-    return paths, [label for label in labels if label]
+    return paths, labels
 
 
 def _named(paths: list[Path]) -> dict[str, Path]:

@@ -8,7 +8,8 @@ FLAGS: FlagTable = {
         list[str],
         "LIST",
         f"Any of {', '.join(METHODS)}, and scikit-learn's linear, svr, mlp, cart, boosting. "
-        "With commas between them, and options if wanted: m5,seco:head=linear,max_rules=5",
+        "With commas between them, and options if wanted: m5,seco:head=linear,max_rules=5. "
+        "Default: auto,m5,seco,mars,linear,cart,boosting.",
     ),
     "target": (str, "COL", "The column to predict. Default: the last."),
     "cv": (int, "N", "The number of folds. Default: 10."),

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 from sklearn.base import clone
@@ -10,11 +11,19 @@ from sklearn.base import clone
 import piecefit
 from piecefit.cli.methods import METHODS
 from piecefit.errors import OptionError, suggest
-from piecefit.evaluation.preprocessed import BASELINES, Preprocessed
+from piecefit.evaluation.preprocessed import BASELINES, Boosting, Preprocessed
 from piecefit.fitting import options as checks
 from piecefit.fitting.estimator import Estimator
 
-DEFAULT_METHODS = ("auto", "emprr", "m5", "seco", "linear", "cart", "boosting")
+# Without emprr and pclass, either of which takes longer than all of these together.
+DEFAULT_METHODS = ("auto", "m5", "seco", "mars", "linear", "cart", "boosting")
+# A comma parts two methods, unless another option follows it or brackets hold it.
+_BETWEEN_METHODS = re.compile(r",(?!\s*[\w-]+=)(?![^(\[]*[)\]])")
+
+
+def split_labels(text: str) -> list[str]:
+    """Return the labels in a list such as `m5,seco:head=linear,max_rules=5`."""
+    return [label for part in _BETWEEN_METHODS.split(text) if (label := part.strip())]
 
 
 def method_names() -> list[str]:
@@ -25,11 +34,13 @@ def estimators_of(methods: Any) -> dict[str, Any]:
     """Return an unfitted estimator under each label, with its options checked."""
     if methods is None:
         methods = DEFAULT_METHODS
+    if isinstance(methods, str):
+        methods = split_labels(methods)
     if isinstance(methods, Mapping):
         labelled = [(str(label), method) for label, method in methods.items()]
     else:
-        is_one = isinstance(methods, str) or hasattr(methods, "fit")
-        listed = [methods] if is_one or not isinstance(methods, Iterable) else methods
+        is_one = hasattr(methods, "fit") or not isinstance(methods, Iterable)
+        listed = [methods] if is_one else methods
         labelled = [(_label(method), method) for method in listed]
     if not labelled:
         raise OptionError("There is no method to compare. Name at least one.")
@@ -58,6 +69,8 @@ def baseline(name: str, options: Mapping[str, Any]) -> Preprocessed:
     """The options are those of scikit-learn's estimator, and `log_target`."""
     wrapped, own = BASELINES[name](), dict(options)
     wrapped.log_target = checks.flag("log_target", own.pop("log_target", False))
+    if isinstance(wrapped, Boosting) and "categorical_features" in own:
+        raise OptionError("categorical_features cannot be set: the table's columns decide it.")
     _set_options(wrapped.estimator, own)
     try:
         wrapped.estimator._validate_params()
@@ -82,7 +95,9 @@ def _label(method: Any) -> str:
 def _estimator(label: str, method: Any) -> Any:
     if isinstance(method, str):
         if (name := method.partition(":")[0]) not in method_names():
-            raise OptionError(f"There is no method {name!r}. {suggest(name, method_names())}")
+            raise OptionError(f"There is no method {name!r}. {_offered(name)}")
+    elif isinstance(method, Real):
+        raise OptionError("The second argument is the methods. Pass X and y as a pair: (X, y).")
     elif isinstance(method, type):
         raise OptionError(f"Pass an estimator such as {method.__name__}(), and not its class.")
     elif not all(hasattr(method, needed) for needed in ("fit", "predict", "get_params")):
@@ -96,6 +111,12 @@ def _estimator(label: str, method: Any) -> Any:
     except OptionError as error:
         raise OptionError(f"In the method {label!r}: {error}") from None
     return estimator
+
+
+def _offered(name: str) -> str:
+    """`suggest` cuts a long list short, which would hide the baselines."""
+    advice = suggest(name, method_names())
+    return f"Choose from {', '.join(method_names())}." if advice.endswith("...") else advice
 
 
 def _named(name: str, options: Mapping[str, Any]) -> Any:

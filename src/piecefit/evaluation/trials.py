@@ -118,10 +118,11 @@ def _recorded_warnings() -> Iterator[list[warnings.WarningMessage]]:
 def _explained(error: Exception) -> str:
     if isinstance(error, PiecefitError):
         return _brief(str(error))
-    message = _brief(f"{type(error).__name__}: {error}".removesuffix(": "))
-    if any(sign in str(error) for sign in _NEEDS_NUMBERS):
-        message += " For categories, dates and gaps, wrap it in piecefit.evaluation.Preprocessed."
-    return message
+    message = f"{type(error).__name__}: {error}".removesuffix(": ")
+    if any(sign in message for sign in _NEEDS_NUMBERS):
+        advice = "For categories, dates and gaps, wrap it in piecefit.evaluation.Preprocessed."
+        return f"{_brief(message.splitlines()[0])} {advice}"  # Its own advice follows that line.
+    return _brief(message)
 
 
 def _brief(message: str) -> str:

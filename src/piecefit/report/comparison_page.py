@@ -32,6 +32,7 @@ def comparison_page(comparison: Comparison) -> str:
                 "facts": words.table_facts(table),
                 "verdict": words.verdict(rows),
                 "scores": words.scores_table(rows),
+                "spreads": words.spreads_table(rows),
                 "pictures": _sizes(comparison, str(table.table)),
             }
         )

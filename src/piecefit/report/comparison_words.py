@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from piecefit.evaluation.ranks import RankTest
 
 _FEW_TABLES = 6
+# A share that would print as 0.0%.
+_NEGLIGIBLE = 5e-4
 ABSENT = "-"
 SCORES_KEY = (
     "Figures are means over the folds. sd is the standard deviation of the folds' RMSE, and the "
@@ -48,6 +50,13 @@ def scores_table(rows: pd.DataFrame) -> Table:
     return _table(rows, errors | _SHARED)
 
 
+def spreads_table(rows: pd.DataFrame) -> Table:
+    """Every measure's standard deviation over the folds."""
+    error = _error_format(rows["rmse"].min())
+    columns = {"RMSE": ("rmse", error), "MAE": ("mae", error)} | _SHARED
+    return _table(rows, {head: (f"{name}_sd", spell) for head, (name, spell) in columns.items()})
+
+
 def summary_table(summary: pd.DataFrame) -> Table:
     own = {"RMSE ratio": ("relative_rmse", _ratio), "rank": ("rank", "{:.2f}".format)}
     return _table(summary, own | _SHARED)
@@ -62,25 +71,28 @@ def verdict(rows: pd.DataFrame) -> str:
     best, chosen = finished.iloc[0], finished[finished["recommended"]].iloc[0]
     if len(finished) == 1:
         return f"Only {best['method']} has a result{where}, so there is nothing to choose."
+    margin = "one standard error"
+    if best["rmse"] and (share := best["rmse_se"] / best["rmse"]) >= _NEGLIGIBLE:
+        margin += f" ({share:.1%})"
     if chosen["method"] != best["method"]:
         return (
-            f"{chosen['method']} is the smallest model within one standard error of the best, "
+            f"{chosen['method']} is the smallest model within {margin} of the best, "
             f"{best['method']}: {_trade(chosen, best)}."
         )
     is_sized = best["parameters"] >= 0
     known = "smaller model" if is_sized else "model of known size"
-    text = f"{best['method']} has the lowest error, and no {known} is within one standard error."
+    text = f"{best['method']} has the lowest error, and no {known} is within {margin}."
     smaller = finished[finished["parameters"] < (best["parameters"] if is_sized else math.inf)]
     if smaller.empty:
         return text
     nearest = smaller.iloc[0]
-    return f"{text} The nearest is {nearest['method']}: {_trade(nearest, best)}."
+    return f"{text} The best {known} is {nearest['method']}: {_trade(nearest, best)}."
 
 
 def _trade(smaller: pd.Series, best: pd.Series) -> str:
     excess = smaller["rmse"] / best["rmse"] - 1 if best["rmse"] else math.inf
     # Exact fits on one table share a rank, however their rounding errors compare.
-    if excess < 5e-4 or ("table" in best and smaller["rank"] == best["rank"]):
+    if excess < _NEGLIGIBLE or ("table" in best and smaller["rank"] == best["rank"]):
         cost = "the same error"
     else:
         cost = f"{excess:.1%} more error" if excess < 1 else f"{excess + 1:.3g} times the error"
