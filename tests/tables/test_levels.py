@@ -21,6 +21,26 @@ def test_a_stray_spelling_takes_the_usual_one(column, caplog, stray):
     assert column(cells, categorical="v") == cells
 
 
+@pytest.mark.parametrize(
+    ("stray", "usual"),
+    [
+        ("North.", "North"),
+        ("\uff2e\uff4f\uff52\uff54\uff48", "North"),
+        ("St. John\u2019s", "St. John's"),
+        ("part\u2013time", "part-time"),
+    ],
+)
+def test_a_keyboards_marks_make_no_new_level(column, caplog, stray, usual):
+    assert column([stray, usual, "other", usual]) == [usual, usual, "other", usual]
+    assert "merged" in caplog.text
+
+
+def test_marks_that_mean_something_stay(column, caplog):
+    cells = ["A", "A+", "A-", "A.", "m2", "m\u00b2", "etc", "etc..."]
+    assert column(cells) == cells
+    assert not caplog.text
+
+
 @pytest.mark.parametrize("cells", [["AA", "Aa", "aa"], ["mM", "MM"], ["AABB", "Aabb"], ["a", "A"]])
 def test_codes_keep_their_case(column, caplog, cells):
     assert column(cells) == cells

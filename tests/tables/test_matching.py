@@ -15,7 +15,7 @@ THOUSANDS = Column("x", fill=2000, bounds=(1000, 5000))
 @pytest.fixture
 def read_as(tmp_path):
     def read_as(text, known):
-        (path := tmp_path / "new.csv").write_text(text)
+        (path := tmp_path / "new.csv").write_text(text, "utf-8")
         return list(open_table(path, ReadOptions(known=[known])).read_as(known.name, known))
 
     return read_as
@@ -53,6 +53,11 @@ def test_the_same_scale_passes(read_as, caplog, cells, known, values):
 def test_a_models_level_is_no_total(read_as):
     brand = Column("brand", "category", ("Esso", "Shell", "Total"))
     assert read_as("brand,y\nEsso,1\nShell,2\nTotal,3\n", brand) == ["Esso", "Shell", "Total"]
+
+
+def test_a_level_is_found_however_it_was_typed(read_as):
+    town = Column("town", "category", ("Bath", "St. John's"))
+    assert read_as("town,y\nbath.,1\nSt. John\u2019s,5\n", town) == list(town.levels)
 
 
 def test_a_models_names_choose_among_rows_of_names(read_as):

@@ -1,5 +1,6 @@
 """Reading a file's column as levels, where one level may have been typed in several ways."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
@@ -7,9 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from piecefit.model.cells import to_label
-from piecefit.model.names import loose, spaced
+from piecefit.model.names import spaced
 from piecefit.tables.column import Distinct
 from piecefit.tables.marks import is_error
+from piecefit.tables.numerals import plain_forms
+
+_QUOTES = str.maketrans("\u2018\u201c\u201d", '\'""')
+_FULL_STOP = re.compile(r"(?<=[^\W\d_]{2})\.$")
 
 
 def read_levels(whole: Distinct, *, merge: bool) -> NDArray[np.object_]:
@@ -27,17 +32,17 @@ def read_levels(whole: Distinct, *, merge: bool) -> NDArray[np.object_]:
 
 
 def read_known_levels(whole: Distinct, known: Sequence[str]) -> NDArray[np.object_]:
-    """Return each row's level, in a model's own spelling if only case or spacing differs."""
+    """Return each row's level, in a model's own spelling if it was only typed otherwise."""
     exact = set(known)
     column = whole.without(lambda value: is_error(value) and value not in exact)
     labels = [v if isinstance(v, str) and v in exact else _label(v) for v in column.values]
-    by_spacing, by_case = _grouped(known, spaced), _grouped(known, loose)
+    by_form, by_case = _grouped(known, _plain), _grouped(known, _caseless)
     is_announced = False
     for position, label in enumerate(labels):
-        matches = by_spacing.get(spaced(label)) or by_case.get(loose(label), [])
+        matches = by_form.get(_plain(label)) or by_case.get(_caseless(label), [])
         if label not in exact and len(matches) == 1:
             labels[position] = matches[0]
-            if not is_announced and loose(label) not in ("true", "false"):
+            if not is_announced and _caseless(label) not in ("true", "false"):
                 column.note(f"holds {column.cell(position)}, taken as the level {matches[0]!r}.")
                 is_announced = True
     return np.array([*labels, None], dtype=object)[column.index]
@@ -46,6 +51,15 @@ def read_known_levels(whole: Distinct, known: Sequence[str]) -> NDArray[np.objec
 def _label(value: object) -> str:
     # Exports of fixed width pad with NUL.
     return to_label(value.strip("\0") if isinstance(value, str) else value)
+
+
+def _plain(label: str) -> str:
+    """Undo what keyboards add: curly quotes, long dashes, full-width letters and a full stop."""
+    return _FULL_STOP.sub("", spaced(plain_forms(label).translate(_QUOTES)))
+
+
+def _caseless(label: str) -> str:
+    return _plain(label).casefold()
 
 
 def _grouped(labels: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
@@ -58,18 +72,19 @@ def _grouped(labels: Iterable[str], key: Callable[[str], str]) -> dict[str, list
 def _usual_spellings(column: Distinct, commonest_first: Sequence[str]) -> dict[str, str]:
     merged: list[list[str]] = []
     apart: list[list[str]] = []
-    for group in _grouped(commonest_first, loose).values():
+    for group in _grouped(commonest_first, _caseless).values():
         if len(group) > 1:
-            by_spacing = list(_grouped(group, spaced).values())
-            if len(by_spacing) > 1 and not all(map(_is_cased_as_a_word, group)):
-                apart.append([spellings[0] for spellings in by_spacing])
-                merged += [spellings for spellings in by_spacing if spellings[1:]]
+            by_form = list(_grouped(group, _plain).values())
+            if len(by_form) > 1 and not all(map(_is_cased_as_a_word, group)):
+                apart.append([spellings[0] for spellings in by_form])
+                merged += [spellings for spellings in by_form if spellings[1:]]
             else:
                 merged.append(group)
     if merged:
         column.note(
-            f"has levels that differ only in case or spacing, such as {_listed(merged[0])}. They "
-            f"are merged; {column.options.spelled('categorical', column.name)} keeps them apart."
+            "has levels that differ only in case, spacing or punctuation, such as "
+            f"{_listed(merged[0])}. They are merged; "
+            f"{column.options.spelled('categorical', column.name)} keeps them apart."
         )
     if apart:
         column.note(
@@ -80,7 +95,7 @@ def _usual_spellings(column: Distinct, commonest_first: Sequence[str]) -> dict[s
 
 def _is_cased_as_a_word(label: str) -> bool:
     """Case is a matter of typing in North and NORTH, but of meaning in genotypes and in mM."""
-    text = spaced(label)
+    text = _plain(label)
     letters = {letter for letter in text.lower() if letter.isalpha()}
     is_word = len(letters) > 2 or text.lower() == "no"
     return is_word and text in (text.lower(), text.upper(), text.title(), text.capitalize())
