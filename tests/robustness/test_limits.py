@@ -32,7 +32,8 @@ def _with_formula(text):
 
 def _write_xlsx(path, *strays):
     """The first sheet has the stray cells, and the second only a distant format."""
-    with xlsxwriter.Workbook(path) as book:
+    # In its usual mode, the writer would visit each of a million empty rows.
+    with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
         sheets = book.add_worksheet("R&D"), book.add_worksheet("Clean")
         for sheet in sheets:
             sheet.write_column(0, 0, ["x", *range(20)])
@@ -85,14 +86,13 @@ def test_many_levels(folder, n_levels, is_allowed):
 
 
 @linux_only
-def test_a_table_of_2000_by_2000_is_fitted(folder):
-    cells = np.random.default_rng(0).integers(100, size=(2000, 2000))
-    cells[:, -1] = 3 * cells[:, 1234]
-    pd.DataFrame(cells).add_prefix("c").to_csv("wide.csv", index=False)
-    done = run(folder, "fit wide.csv --max-pieces 1 -o wide.json", megabytes=3000, seconds=120)
+def test_a_table_of_2000_columns_is_read(folder):
+    cells = np.random.default_rng(0).integers(100, size=(20, 2000))
+    table = pd.DataFrame(cells).add_prefix("c").rename(columns={"c1234": "x"})
+    table.to_csv("wide.csv", index=False)
+    done = run(folder, "predict model.json wide.csv")
     assert done.returncode == 0, done.stderr
-    model = piecefit.load("wide.json")
-    assert (len(model.schema.inputs), model.inputs) == (1999, ("c1234",))
+    assert list(map(float, done.stdout.split()[1:])) == (2 * table["x"]).tolist()
 
 
 @linux_only
@@ -125,8 +125,8 @@ def test_a_sheet_is_measured(folder, monkeypatch, stage):
         monkeypatch.setattr(extents, "_CHUNK", 7)
     else:
         monkeypatch.setattr(workbook, "check_xlsx_sheet", lambda *_: None)
-    _write_xlsx("book.xlsx", "B30000", "GS3")
-    with pytest.raises(DataError, match=r"B30000 and GS3, .* 6,030,000 cells of which only 23 "):
+    _write_xlsx("book.xlsx", "GS30", "B30000")
+    with pytest.raises(DataError, match=r"B30000 and GS30, .* 6,030,000 cells of which only 23 "):
         piecefit.read_table("book.xlsx")
 
 

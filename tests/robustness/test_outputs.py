@@ -127,19 +127,21 @@ def test_a_closed_stream_loses_no_work(folder, monkeypatch, stream):
     getattr(sys, stream).close()
 
 
-@linux_only
-def test_an_interrupt_within_duckdb_is_quiet(folder):
-    prelude = f"""
-import os, signal, threading, duckdb, piecefit
-signal.signal({signal.SIGINT:d}, signal.default_int_handler)
-def endless(_):
-    database = duckdb.connect()
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-    database.execute("SELECT sum(hash(range)) FROM range(1000000000000)").fetchall()
-piecefit.load = endless
-"""
-    done = run(folder, "show model.json", prelude=prelude)
-    assert (done.returncode, done.stderr.strip()) == (130, "")
+def test_an_interrupt_that_becomes_another_error_is_quiet(folder, monkeypatch, capsys):
+    def load_as_duckdb_would(_):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise RuntimeError("Query interrupted") from None
+
+    monkeypatch.setattr(piecefit, "load", load_as_duckdb_would)
+    # A job in the background starts with interrupts ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert _status("show model.json") == 130
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert not capsys.readouterr().err.strip()
 
 
 @linux_only

@@ -129,3 +129,11 @@ def test_what_the_csv_module_writes_comes_back(tmp_path, rows, delimiter):
     source = open_table(tmp_path / "t.csv", ReadOptions()).source
     columns = [source.cells(name, as_text=True).values for name in "abc"]
     assert [list(row) for row in zip(*columns, strict=True)] == rows
+
+
+def test_a_wide_table_keeps_each_number_in_its_place(read):
+    cells = np.random.default_rng(0).integers(10_000, size=(7, 450)) / 100
+    lines = [[f"c{n}" for n in range(450)], *cells.astype(str)]
+    text = "\n".join(map(";".join, lines)).replace(".", ",")
+    np.testing.assert_array_equal(read(text), cells)
+    np.testing.assert_array_equal(read(text, use=["c449", "c3", "c2"]), cells[:, [449, 3, 2]])

@@ -43,15 +43,17 @@ _MISSING_LISTED = ", ".join(f"'{mark}'" for mark in sorted(MISSING_MARKS))
 # A leading zero may mark a code, so such a column stays text until its kind is decided.
 _NUMBERS = rf"""
     SELECT coalesce(TRY_CAST($pointed AS DOUBLE), 'nan') AS value, (CASE
-        WHEN value <> 'nan' AND regexp_full_match($c,
+        WHEN value <> 'nan' AND regexp_full_match(cell,
             ' *[-+]?((0|[1-9][0-9]*)([$mark][0-9]*)?|[$mark][0-9]+)([eE][-+]?[0-9]+)? *') THEN CASE
-            WHEN NOT contains($c, '$mark') THEN {_WHOLE}
-            WHEN regexp_full_match($c, ' *[-+]?[1-9][0-9]?[0-9]?[$mark][0-9][0-9][0-9] *')
+            WHEN NOT contains(cell, '$mark') THEN {_WHOLE}
+            WHEN regexp_full_match(cell, ' *[-+]?[1-9][0-9]?[0-9]?[$mark][0-9][0-9][0-9] *')
                 THEN {_MAY_BE_THOUSANDS}
             ELSE {_PLAIN} END
-        WHEN list_contains([{_MISSING_LISTED}], lower(trim(coalesce($c, '')))) THEN {_MISSING}
+        WHEN list_contains([{_MISSING_LISTED}], lower(trim(coalesce(cell, '')))) THEN {_MISSING}
         ELSE {_NOT_PLAIN} END)::TINYINT AS form
-    FROM cells"""
+    FROM (SELECT unnest([$columns]) AS cell FROM cells)"""
+# Planning a query takes longer than reading a short column, so neighbours share one.
+_CELLS_IN_A_BATCH, _MOST_COLUMNS_IN_A_BATCH = 200_000, 200
 
 
 class DelimitedGrid:
@@ -59,6 +61,7 @@ class DelimitedGrid:
         self._database, self._decimal = connect(), options.decimal
         self.separator: str | None = None
         self.width = 0
+        self._batches: dict[str, tuple[range, dict[str, NDArray[Any]]]] = {}
         try:
             self._load(path, options)
         except duckdb.InvalidInputException as error:
@@ -87,9 +90,7 @@ class DelimitedGrid:
 
     def plain_numbers(self, position: int, rows: Ints) -> Floats | None:
         for mark in self._decimal or (",." if self.separator == ";" else ".,"):
-            pointed = "$c" if mark == "." else "replace($c, ',', '.')"
-            query = _NUMBERS.replace("$pointed", pointed).replace("$mark", mark)
-            found = self._arrays(query.replace("$c", f"c{position}"))
+            found = self._as_numbers(position, mark)
             forms = np.bincount(found["form"][rows], minlength=_PLAIN + 1)
             if not forms[_NOT_PLAIN]:
                 is_settled = self._decimal or forms[_PLAIN] or not forms[_MAY_BE_THOUSANDS]
@@ -99,6 +100,18 @@ class DelimitedGrid:
     def rows_matching(self, position: int, pattern: str) -> Ints:
         query = f"SELECT rowid FROM cells WHERE regexp_full_match(trim(c{position}), $text, 'i')"
         return self._arrays(f"{query} ORDER BY rowid", text=pattern)["rowid"]
+
+    def _as_numbers(self, position: int, mark: str) -> dict[str, NDArray[Any]]:
+        """Return each cell's value and form under a decimal mark."""
+        batch, found = self._batches.get(mark, (range(0), {}))
+        if position not in batch:
+            size = min(_MOST_COLUMNS_IN_A_BATCH, 1 + _CELLS_IN_A_BATCH // (len(self.is_blank) + 1))
+            batch = range(position, min(position + size, self.width))
+            pointed = "cell" if mark == "." else "replace(cell, ',', '.')"
+            query = _NUMBERS.replace("$pointed", pointed).replace("$mark", mark)
+            found = self._arrays(query.replace("$columns", ", ".join(f"c{p}" for p in batch)))
+            self._batches[mark] = batch, found
+        return {key: cells[position - batch.start :: len(batch)] for key, cells in found.items()}
 
     def _load(self, path: Path, options: ReadOptions) -> None:
         with TemporaryDirectory(prefix="piecefit-") as folder:
