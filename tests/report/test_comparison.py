@@ -142,3 +142,17 @@ def test_pages_fit_a_phone(pages, tmp_path):
     found = measured(tmp_path, [(page.source, 375) for page in pages.values()])
     assert [(own["width"], own["broken"]) for own in found] == [(375, 0)] * 3
     assert found[0]["cut"] == 0
+
+
+@pytest.mark.parametrize(
+    ("n_methods", "n_tables", "words"),
+    [(2, 5, "never could"), (2, 6, "box is the better"), (3, 2, "never could"), (3, 3, "differ (")],
+)
+def test_it_says_when_no_result_could_be_significant(n_methods, n_tables, words):
+    methods = dict(list(ONE.items())[:n_methods])
+    assert words in prose(made_up({f"t{n}": methods for n in range(n_tables)}))
+
+
+def test_few_tables_can_still_show_a_large_difference():
+    reverse = dict(zip(ONE, reversed(ONE.values()), strict=True))
+    assert "only a large one" in prose(made_up({"a": ONE, "b": reverse, "c": ONE}))

@@ -28,6 +28,14 @@ class RankTest:
     ranks: dict[str, float]
 
     @property
+    def has_enough_tables(self) -> bool:
+        """Whether the same order on every table would count as a difference."""
+        if self.name == "sign":
+            return 2.0 ** (1 - self.n_tables) < self.alpha
+        freedom = len(self.ranks) - 1
+        return bool(stats.chi2.sf(self.n_tables * freedom, freedom) < self.alpha)
+
+    @property
     def different(self) -> list[tuple[str, str]]:
         """The (better, worse) pairs. There are none unless the overall test finds a difference."""
         if self.p_value >= self.alpha:

@@ -113,6 +113,7 @@ def rank_verdict(test: RankTest) -> str:
     p = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.2g}"
     if test.p_value >= test.alpha:
         few = " So few tables can show only a large one." * (test.n_tables < _FEW_TABLES)
+        few = few if test.has_enough_tables else " With so few tables it never could."
         return (
             f"{name} finds no difference between the methods on {test.n_tables} tables ({p}).{few}"
         )
