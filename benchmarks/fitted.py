@@ -12,11 +12,15 @@ from piecefit.arrays import Floats
 
 @dataclass(frozen=True)
 class Fitted:
-    """`pieces` counts rules or leaves; `parameters`, non-zero coefficients plus conditions."""
+    """`pieces` counts rules or leaves; `parameters`, non-zero coefficients plus conditions.
+
+    A peer that runs in another process reports its own `seconds`.
+    """
 
     predict: Callable[[pd.DataFrame], Floats]
     pieces: int
     parameters: int
+    seconds: float | None = None
 
     @classmethod
     def of(cls, model: Model) -> "Fitted":

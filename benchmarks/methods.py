@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 import piecefit
-from benchmarks import peers, thesis_variants
+from benchmarks import earth, peers, thesis_variants
 from benchmarks.fitted import Fitted, Method
 from piecefit.errors import OptionError, suggest
 
@@ -35,6 +35,7 @@ METHODS: dict[str, Callable[..., Fitted]] = {
     "cart": peers.fit_cart,
     "linear-svr": peers.fit_linear_svr,
     "mlp": peers.fit_perceptron,
+    "earth": earth.fit_earth,
     "cubist": peers.fit_cubist,
     "lightgbm": peers.fit_lightgbm,
 }

@@ -27,6 +27,8 @@ class Timing:
 def timed_fit(method: Method, X: pd.DataFrame, y: pd.Series) -> tuple[Fitted, Timing]:
     wall, cpu = time.perf_counter(), time.process_time()
     fitted = method(X, y)
+    if fitted.seconds is not None:
+        return fitted, Timing(fitted.seconds, fitted.seconds)
     return fitted, Timing(time.perf_counter() - wall, time.process_time() - cpu)
 
 

@@ -37,10 +37,10 @@ def test_estimator_checks(subject):
 def test_grid_search_over_a_pipeline(subject):
     X, y = smooth()
     pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), subject.new())
-    grid = {f"{pipeline.steps[-1][0]}__extrapolation": ["clip", "linear"]}
-    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(X, y)
+    grid = {f"{pipeline.steps[-1][0]}__log_target": [False, True]}
+    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(X, y - y.min() + 1)
     (chosen,) = search.best_params_.values()
-    assert search.best_estimator_[-1].model_.schema.extrapolation == chosen
+    assert search.best_estimator_[-1].model_.schema.target.log == chosen
     assert search.best_score_ > 0.3
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +20,8 @@ from piecefit.model.regions import Region, contains
 
 logger = logging.getLogger("piecefit")
 
+# Below this share of the mean absolute residual, a row pulls less than fully.
+_NEARLY_FITTED = 0.1
 _ROUNDING = 1e-6
 
 
@@ -83,7 +85,9 @@ class RuleEnsembleRegressor(Estimator):
             options.number("subsample", self.subsample, least=0.001, most=1),
             options.choice("loss", self.loss, ("squared", "absolute")) == "absolute",
         )
-        settings = Settings.for_search(Gain(), self.get_params())
+        # A split may move neither side's median, so both sides must be refined.
+        beam = {"beam_width": 2 if boosting.is_absolute else 1}
+        settings = Settings.for_search(Gain(), self.get_params() | beam)
         return partial(fit_ensemble, boosting=boosting, settings=settings)
 
 
@@ -96,14 +100,28 @@ class Boosting:
 
     def centre(self, values: Floats, weights: Floats) -> float:
         """Return the constant with the least loss."""
-        return (weighted.median if self.is_absolute else weighted.mean)(values, weights)
+        if not self.is_absolute:
+            return weighted.mean(values, weights)
+        return (weighted.median(values, weights) - weighted.median(-values, weights)) / 2
 
-    def gradient(self, residuals: Floats) -> Floats:
-        return np.sign(residuals) * (abs(residuals) > _ROUNDING) if self.is_absolute else residuals
+    def gradient(self, residuals: Floats, weights: Floats) -> Floats:
+        """A shrunken step never changes a residual's sign, so signs alone would repeat one rule."""
+        if not self.is_absolute:
+            return residuals
+        width = max(_NEARLY_FITTED * weighted.mean(abs(residuals), weights), _ROUNDING)
+        return np.clip(residuals / width, -1, 1)
+
+
+class _PatientGain(Gain):
+    """Once each column's own effect is fitted, only two conditions together can gain."""
+
+    persists = True
 
 
 def fit_ensemble(training: TrainingSet, boosting: Boosting, settings: Settings) -> Model:
     sample = training.sample(SEARCH_ROWS, settings.seed)
+    if sample.is_table_of_cases:
+        settings = replace(settings, heuristic=_PatientGain())
     search = RuleSearch(sample, settings.for_sample(sample, training))
     generator, values = np.random.default_rng(settings.seed), _Values(sample, boosting)
     # No case can be predicted from the others, so none is left out.
@@ -112,7 +130,7 @@ def fit_ensemble(training: TrainingSet, boosting: Boosting, settings: Settings) 
     regions: list[Region] = []
     for _ in range(boosting.n_rules):
         logger.info("Learning rule %d", len(regions) + 1)
-        search.aim_at(boosting.gradient(values.residuals / search.data.scale))
+        search.aim_at(boosting.gradient(values.residuals / search.data.scale, sample.weights))
         drawn = np.sort(generator.choice(len(sample), size, replace=False))
         if rule := search.best_within(search.rule_of(drawn)):
             regions.append(rule.region)
