@@ -64,7 +64,7 @@ SUBJECTS = [
         RuleEnsembleRegressor(16, shrinkage=1, loss="absolute"),
         limit=lambda n: {"n_rules": n - 1},
     ),
-    Subject("pclass", PClassRegressor(), limit=lambda n: {"max_rules": n}),
+    Subject("pclass", PClassRegressor(max_rules=4), limit=lambda n: {"max_rules": n}),
 ]
 
 

@@ -59,3 +59,14 @@ def test_coefficients_use_the_rows_outside_the_search(monkeypatch):
     X, noise = table()
     y = 3 * X.a + noise
     assert (MARSRegressor().fit(X, y).predict(X) - y).mean() == pytest.approx(0, abs=1e-9)
+
+
+def test_a_trend_goes_on_but_the_last_weeks_do_not_steer_it():
+    days, noise = np.arange(600), table()[1]
+    X = pd.DataFrame({"day": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")})
+    y = 0.1 * days + noise + np.where(days < 400, np.maximum(days - 385, 0), 0)
+    slopes = {
+        how: np.diff(MARSRegressor(extrapolation=how).fit(X[:400], y[:400]).predict(X[-2:]))[0]
+        for how in ("clip", "linear")
+    }
+    assert 0.05 < slopes["clip"] < 0.25 and slopes["linear"] > 0.8

@@ -82,8 +82,9 @@ def grow(data: Scaled, variables: Variables, max_degree: int, max_terms: int) ->
         logger.info("Adding term %d", len(basis.terms))
         candidates.project(*basis.since(n_terms))
         for term, values in added:
-            if len(term) < max_degree:
-                allowed = ~np.isin(columns, [factor.column for factor in term])
+            used = np.isin(columns, [factor.column for factor in term])
+            if len(term) < max_degree and not variables.goes_on[used].any():
+                allowed = ~used & ~(variables.goes_on & bool(term))
                 # A product rests on fewer rows, and so is kept further from the ends.
                 span = variables.end_span * (2 if term else 1)
                 candidates.add_parent(values, allowed, span)

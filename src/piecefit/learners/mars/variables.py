@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from piecefit.arrays import Floats, Ints
+from piecefit.arrays import Bools, Floats, Ints
 from piecefit.fitting.basis import linear_features
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.functions import Factor, Hinge, Value
@@ -17,6 +17,8 @@ from piecefit.model.functions import Factor, Hinge, Value
 _MOST_KNOTS = 64
 # Friedman's chance that a run of noise is taken for a bend.
 _ALPHA = 0.05
+# The slope that goes on past the last date rests on at least the latest third of the rows.
+_LAST_BEND = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Variables:
 
     `values` and `scaled_knots` run from 0 to 1. `codes` gives the last knot at or below each value.
     Both matrices have a row for each variable. `end_span` is the least weight beyond a knot.
+    `goes_on` marks the dates that no clipping will hold, which therefore enter no product.
     """
 
     factors: tuple[Factor, ...]
@@ -34,6 +37,7 @@ class Variables:
     knots: Floats
     scaled_knots: Floats
     end_span: float
+    goes_on: Bools
 
     @classmethod
     def of(cls, training: TrainingSet) -> Variables | None:
@@ -46,20 +50,24 @@ class Variables:
         n_knots = int(np.clip(training.evidence / min_span, 2, _MOST_KNOTS))
         values = np.empty((len(factors), len(training)))
         codes = np.empty(values.shape, dtype=np.uint8)
-        knots, scaled = [], []
+        knots, scaled, goes_on = [], [], []
         for number, factor in enumerate(factors):
             is_number = isinstance(factor, Value)
             own = training.rows.filled(factor.column) if is_number else factor.values(training.rows)
             ordered = np.sort(own)
             low, span = ordered[0], ordered[-1] - ordered[0] or 1.0
-            knots.append(_knots(ordered, n_knots))
+            is_trend = is_number and training.schema[factor.column].kind == "date"
+            goes_on.append(is_trend and training.schema.extrapolation == "clip")
+            found = _knots(ordered, n_knots)
+            latest = ordered[int(_LAST_BEND * len(ordered))] if goes_on[-1] else np.inf
+            knots.append(found[found <= latest])
             scaled.append((knots[-1] - low) / span)
             values[number] = (own - low) / span
             codes[number] = np.searchsorted(knots[-1], own, side="right") - 1
         offsets = np.cumsum([0, *map(len, knots)])
         end_span = 3 - math.log2(_ALPHA / len(factors))
         all_knots = np.concatenate(knots), np.concatenate(scaled)
-        return cls(factors, values, codes, offsets, *all_knots, end_span)
+        return cls(factors, values, codes, offsets, *all_knots, end_span, np.array(goes_on))
 
     @property
     def lines(self) -> dict[str, Value]:

@@ -8,7 +8,6 @@ from scipy.sparse import coo_array
 from piecefit.arrays import Floats, Ints
 from piecefit.learners.seco.rules import Rule
 from piecefit.learners.seco.search import RuleSearch
-from piecefit.model.prediction import first_match
 from piecefit.model.regions import Region
 
 # What a condition and a rule must gain, in noise variances: Akaike's two for each parameter.
@@ -18,14 +17,12 @@ _CONDITION_COST, _RULE_COST = 2.0, 4.0
 def pruned(search: RuleSearch, rules: Sequence[Rule]) -> list[Region]:
     """Work from the last rule to the first, refitting the heads after each change."""
     rows, owners = search.data.training.rows, _Owners(search, rules)
-    kept: list[tuple[int, Region]] = [(len(rules) - 1, ())]
+    kept: list[Region] = [()]
+    # Each row's first match among the later rules that were kept.
+    heirs = np.full(len(rows), len(rules) - 1)
     for number in reversed(range(len(rules) - 1)):
         own = np.flatnonzero(owners.numbers == number)
-        heirs = np.empty(len(own), dtype=np.intp)
-        matches = first_match((region for _, region in kept), rows.take(own))
-        for (heir, _), index in zip(kept, matches, strict=True):
-            heirs[index] = heir
-        if owners.move(own, heirs, _RULE_COST):
+        if owners.move(own, heirs[own], _RULE_COST):
             continue
         passes = {condition: condition.holds(rows) for condition in rules[number].region}
         for condition in rules[number].region:
@@ -33,8 +30,9 @@ def pruned(search: RuleSearch, rules: Sequence[Rule]) -> list[Region]:
             taken = np.flatnonzero(np.logical_and.reduce([owners.numbers > number, *others]))
             if others and owners.move(taken, np.full(len(taken), number), _CONDITION_COST):
                 del passes[condition]
-        kept.insert(0, (number, tuple(passes)))
-    return [region for _, region in kept]
+        kept.insert(0, tuple(passes))
+        heirs[np.logical_and.reduce(list(passes.values()))] = number
+    return kept
 
 
 class _Owners:
