@@ -48,7 +48,7 @@ class Runs:
                 print(f"Finished {method} on {table}.", file=sys.stderr)
             rows.append({"table": table, "method": method, **result})
         folds = pd.DataFrame(rows).groupby(["table", "method"], sort=False)
-        return folds.mean().join(folds.std(), rsuffix="_sd")
+        return folds.mean().join(folds.std().add_suffix("_sd"))
 
     def crossed(self, tables: Sequence[str], methods: dict[str, str]) -> pd.DataFrame:
         """`methods` maps the names to show to benchmark labels."""
