@@ -37,6 +37,9 @@ def test_two_tables_are_refused_until_one_is_chosen(read, n_rows):
         read(text)
     assert read(text, data_rows=(2, 12))["od"].tolist() == OD
     assert read(text, header=14)["dose"].tolist() == list(range(n_rows))
+    assert read(text, data_rows=(15, None))["dose"].tolist() == list(range(n_rows))
+    with pytest.raises(DataError, match="row 14 begins another"):
+        read(text, data_rows=(2, None))
 
 
 def test_names_repeated_after_a_gap_continue_the_table(read):

@@ -15,13 +15,17 @@ _NEGLIGIBLE = 5
 def main_section(head: Head, options: ReadOptions) -> Head:
     """Return the section that holds the data, and refuse a file in which two may."""
     starts = sorted({0, *_starts(head)})
+    first, _ = options.data_rows or (None, None)
+    if first:
+        # The user has chosen a table, so those above it do not count.
+        starts = starts[max(0, sum(head.shown(start) < first for start in starts) - 1) :]
     sections = [head[start:end] for start, end in pairwise([*starts, len(head)])]
     sizes = [int(section.values.sum()) for section in sections]
     ranks = [
         (_has_records(section), size > 0 and _is_headed(section), size)
         for section, size in zip(sections, sizes, strict=True)
     ]
-    best = ranks.index(max(ranks))
+    best = 0 if first and sizes[0] else ranks.index(max(ranks))
     for other, (has_records, is_headed, size) in enumerate(ranks):
         is_large = has_records and _NEGLIGIBLE * size > sizes[best]
         if is_headed and (other > best or (other < best and is_large)):
