@@ -14,3 +14,14 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("../shared/data is absent; it is not part of the repository")
     return folder
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Two worker processes on loopback. A test connects with `distributed.Client(cluster)`."""
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as started:
+        yield started

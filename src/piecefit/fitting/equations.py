@@ -1,6 +1,8 @@
 """Sparse, regularised equations for the parts of a partition."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +17,11 @@ from piecefit.fitting.least_squares import (
     significant_slopes,
 )
 from piecefit.fitting.overall import MAX_SEARCH_TERMS, GlobalFit, Scaled
+from piecefit.fitting.passes import over_rows
+from piecefit.fitting.training import TrainingSet
 from piecefit.model.functions import Sum, Term
+from piecefit.model.prediction import first_match
+from piecefit.model.regions import Region
 
 _MOST_STRAYS = 0.06
 
@@ -24,16 +30,54 @@ def local_equations(
     data: Scaled, overall: Mapping[int, GlobalFit], members: Mapping[int, Ints]
 ) -> dict[int, Sum]:
     """Shrink each piece toward the global fit, and keep only the terms that earn their place."""
-    if not overall:
-        return {}
+    moments = _moments(data, overall, members, len(members) > 1)
+    return _equations(data, overall, moments, len(members) > 1)
+
+
+def listed_equations(
+    data: Scaled, overall: Mapping[int, GlobalFit], regions: Mapping[int, Region]
+) -> dict[int, Sum]:
+    """The same for a list of first-match regions, from one pass over all rows."""
+    of_chunk = partial(_listed_moments, data.without_rows(), overall, regions, data.training.unit)
+    return _equations(data, overall, over_rows(data.training, of_chunk, _added), len(regions) > 1)
+
+
+def _listed_moments(
+    scales: Scaled,
+    overall: Mapping[int, GlobalFit],
+    regions: Mapping[int, Region],
+    unit: float,
+    chunk: TrainingSet,
+) -> dict[int, Moments]:
+    data = replace(scales.on(chunk), weights=chunk.weights / unit)
+    members = dict(zip(regions, first_match(regions.values(), chunk.rows), strict=True))
+    reached = {piece: fit for piece, fit in overall.items() if len(members[piece])}
+    return _moments(data, reached, members, len(regions) > 1)
+
+
+def _added(first: dict[int, Moments], second: dict[int, Moments]) -> dict[int, Moments]:
+    return first | {k: first[k] + own if k in first else own for k, own in second.items()}
+
+
+def _moments(
+    data: Scaled, overall: Mapping[int, GlobalFit], members: Mapping[int, Ints], is_parted: bool
+) -> dict[int, Moments]:
     moments = {}
     for piece, fit in overall.items():
         index = members[piece]
-        if len(members) > 1:
+        if is_parted:
             index = _without_strays(data, fit.strongest(MAX_SEARCH_TERMS), index)
         moments[piece] = data.moments(fit.design, index)
+    return moments
+
+
+def _equations(
+    data: Scaled, overall: Mapping[int, GlobalFit], moments: Mapping[int, Moments], is_parted: bool
+) -> dict[int, Sum]:
+    if not overall:
+        return {}
     # A lone piece is the global fit, and shrinking toward itself would undo that fit's ridge.
-    priors = {k: fit.coefficients * (len(members) > 1) for k, fit in overall.items()}
+    priors = {k: fit.coefficients * is_parted for k, fit in overall.items()}
     departures = [moments[k].beyond(priors[k]) for k in overall]
     ridge = likeliest_ridge(departures)
     weight = sum(m.weight for m in departures)

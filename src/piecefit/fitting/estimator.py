@@ -14,10 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
 from piecefit.arrays import Bools, Floats, Ints
+from piecefit.errors import DataError
 from piecefit.fitting import options
 from piecefit.fitting.held_out import cross_predicted
+from piecefit.fitting.partitions import Partitions
+from piecefit.fitting.survey import surveyed
 from piecefit.fitting.training import TrainingSet, training_set
 from piecefit.model.calibration import calibration_of
+from piecefit.model.lazy import is_lazy
 from piecefit.model.model import Model
 from piecefit.model.schema import Extrapolation
 
@@ -34,6 +38,11 @@ class Estimator(RegressorMixin, BaseEstimator):
 
     extrapolation: str
     log_target: bool
+
+    @property
+    def fits_partitions(self) -> bool:
+        """Whether it can fit a table that is never in memory whole."""
+        return False
 
     def _learner(self) -> Callable[[TrainingSet], Model]:
         """Check the options, and return the function that fits."""
@@ -57,9 +66,28 @@ class Estimator(RegressorMixin, BaseEstimator):
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         with one_blas_thread():
             extrapolation = cast(Extrapolation, self.extrapolation)
-            training = training_set(X, y, sample_weight, extrapolation=extrapolation, **reading)
+            if is_lazy(X) or isinstance(X, Partitions):
+                training = self._surveyed(X, y, sample_weight, extrapolation)
+            else:
+                training = training_set(X, y, sample_weight, extrapolation=extrapolation, **reading)
             self.model_ = learn(training)
         return self
+
+    def _surveyed(
+        self, X: Any, y: Any, sample_weight: Any, extrapolation: Extrapolation
+    ) -> TrainingSet:
+        if not self.fits_partitions:
+            raise DataError(
+                f"This {type(self).__name__} needs all its rows in memory. PiecewiseRegressor and "
+                "EMPRRegressor(solver='em') fit Dask collections. Or pass X.compute(), or a sample "
+                "such as X.sample(frac=0.01).compute()."
+            )
+        if is_lazy(X):
+            from piecefit.fitting.cluster import of_collections
+
+            X = of_collections(X, y, sample_weight)
+        seed = options.seed(self.get_params()["random_state"])
+        return surveyed(X, seed, log_target=bool(self.log_target), extrapolation=extrapolation)
 
     def predict(self, X: Any) -> Floats:
         """Predict the target. Columns are matched by name where they have names."""

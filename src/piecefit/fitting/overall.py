@@ -41,6 +41,12 @@ class Scaled:
         y = (training.y - self.centre) / self.scale
         return Scaled(training, self.centre, self.scale, y, training.weights / training.unit)
 
+    def without_rows(self) -> Scaled:
+        """Return only the centre and scale, which are small enough to send to other machines."""
+        schema, nothing = self.training.schema, np.zeros(0)
+        empty = TrainingSet(schema, Rows.of(schema, 0, {}), nothing, nothing)
+        return Scaled(empty, self.centre, self.scale, nothing, nothing)
+
     def moments(self, design: Design, index: Ints) -> Moments:
         parts = [
             Moments.of(design.matrix(self.training.rows.take(i)), self.y[i], self.weights[i])

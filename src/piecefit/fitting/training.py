@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from piecefit.arrays import Bools, Floats, Ints
 from piecefit.errors import DataError
 from piecefit.fitting import weighted
 from piecefit.fitting.columns import calendar_columns, read_column, with_range
+from piecefit.fitting.partitions import Partitions
 from piecefit.fitting.threads import in_threads
 from piecefit.model.cells import Cells
 from piecefit.model.frames import Frame, series_cells
@@ -30,6 +31,7 @@ class TrainingSet:
     A fit therefore cannot depend on the order of rows, or tell a weight from a repetition.
     A table of cases, a handful of rows with many copies each, is taken at its word and not
     validated. That is decided for the whole table, and holds for any part of it.
+    If these rows are a sample that stands for a table too large to hold, that table is `whole`.
     """
 
     schema: Schema
@@ -38,13 +40,15 @@ class TrainingSet:
     weights: Floats
     is_table_of_cases: bool = False
     sigma: Floats | None = None
+    whole: Partitions | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, index: Ints) -> TrainingSet:
         rows, sigma = self.rows.take(index), None if self.sigma is None else self.sigma[index]
-        return replace(self, rows=rows, y=self.y[index], weights=self.weights[index], sigma=sigma)
+        y, weights = self.y[index], self.weights[index]
+        return replace(self, rows=rows, y=y, weights=weights, sigma=sigma, whole=None)
 
     def folds(self, n_folds: int, seed: int) -> list[tuple[TrainingSet, TrainingSet]]:
         """Return (kept, held out) pairs. Each fold spans the target's whole range."""
@@ -91,8 +95,12 @@ def training_set(
     extrapolation: Extrapolation = "clip",
     sigma: Any = None,
     categorical: Collection[str | int] = (),
+    bounds: Mapping[str, tuple[float, float]] | None = None,
 ) -> TrainingSet:
-    """`sigma` holds measurement errors. `categorical` gives columns by name or position."""
+    """`sigma` holds measurement errors. `categorical` gives columns by name or position.
+
+    `bounds` are the ranges of numbers and dates in a table from which these rows were drawn.
+    """
     frame = Frame(X)
     _require_cells(frame)
     weights = _weights(sample_weight, frame.n_rows)
@@ -109,7 +117,10 @@ def training_set(
 
     def distinct(column: Column, values: Floats) -> Column:
         inputs[column.name] = values = values[order]
-        return with_range(column, values, weights)
+        column = with_range(column, values, weights)
+        return replace(
+            column, bounds=column.bounds and (bounds or {}).get(column.name, column.bounds)
+        )
 
     inputs: dict[str, Floats] = {}
     columns = in_threads(lambda pair: distinct(*pair), read, len(order))
@@ -118,7 +129,9 @@ def training_set(
     schema = Schema(tuple(columns), described, extrapolation, frame.named)
     are_cases = len(order) <= _FEW_CASES and bool(weights.min() >= _MANY_COPIES)
     rows = Rows.of(schema, len(order), inputs)
-    return TrainingSet(schema, rows, target, weights, are_cases, *(own[order] for own in errors))
+    return TrainingSet(
+        schema, rows, target, weights, are_cases, errors[0][order] if errors else None
+    )
 
 
 def measurement_errors(sigma: Any, kept: Bools) -> Floats:

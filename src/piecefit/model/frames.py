@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from piecefit.arrays import Floats
 from piecefit.errors import DataError, suggest
 from piecefit.model.cells import Cells, durations_error
+from piecefit.model.lazy import require_in_memory
 from piecefit.model.names import match_names
 from piecefit.model.schema import Schema
 
 
 def as_table(values: Any) -> Any:
     """Return a series or a flat array as a table of one column, and anything else unchanged."""
+    require_in_memory(values)
     native = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(native, nw.Series):
         is_named = isinstance(native.name, str) and native.name
@@ -33,6 +35,7 @@ class Frame:
     """A user's table. Columns without names are called x0, x1 and so on."""
 
     def __init__(self, table: Any) -> None:
+        require_in_memory(table)
         if hasattr(type(table), "toarray"):
             raise DataError("A sparse matrix is not supported. Pass X.toarray().")
         try:

@@ -11,7 +11,7 @@ import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.errors import ModelError, locating
-from piecefit.model import prediction, storage, text
+from piecefit.model import lazy, prediction, storage, text
 from piecefit.model.calibration import Calibration, calibration_of, intervals
 from piecefit.model.functions import Sum, Term
 from piecefit.model.pieces import Piece
@@ -97,7 +97,9 @@ class Model:
         return in_regions + sum(piece.function.n_parameters for piece in self.pieces) - repeats
 
     def predict(self, X: Any) -> Floats:
-        """Predict the target for each row of an array or data frame."""
+        """Predict the target for each row of an array or data frame; lazily for one of Dask's."""
+        if lazy.is_lazy(X):
+            return lazy.lazy_predictions(self.predict, X)
         parts = prediction.encoded_chunks(self, X)
         return np.concatenate([prediction.predict_rows(self, rows) for rows in parts])
 

@@ -109,6 +109,10 @@ class EMPRRegressor(Estimator):
         self.log_target = log_target
         self.random_state = random_state
 
+    @property
+    def fits_partitions(self) -> bool:
+        return self.solver == "em"
+
     def _learner(self) -> Callable[[TrainingSet], Model]:
         return partial(self._learn, Settings.of(self.get_params()))
 

@@ -104,6 +104,10 @@ class PiecewiseRegressor(Estimator):
         self.log_target = log_target
         self.random_state = random_state
 
+    @property
+    def fits_partitions(self) -> bool:
+        return True
+
     def _learner(self) -> Callable[[TrainingSet], Model]:
         return partial(self._learn, Settings.of(self.get_params()))
 

@@ -1,6 +1,7 @@
 """From a fitted tree to a model with short equations, in the user's units."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,15 +9,15 @@ from piecefit.arrays import Floats
 from piecefit.fitting.assembly import assemble_tree
 from piecefit.fitting.basis import Design
 from piecefit.fitting.blends import assemble_blend
-from piecefit.fitting.threads import in_threads
+from piecefit.fitting.passes import over_rows
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.piecewise.fits import Draft, TreeFit
 from piecefit.learners.piecewise.settings import Settings
-from piecefit.learners.piecewise.shrinkage import Posterior
+from piecefit.learners.piecewise.shrinkage import Layout, Posterior
 from piecefit.learners.piecewise.sparsity import sparse_coefficients
 from piecefit.model.functions import Sum, Term
 from piecefit.model.model import Model
-from piecefit.model.rows import CHUNK_ROWS, Rows
+from piecefit.model.rows import Rows
 from piecefit.model.tree import Split
 
 
@@ -24,25 +25,33 @@ def on_all_rows(fit: TreeFit, training: TrainingSet) -> Draft:
     """Fit the equations to every row, a chunk at a time, with the gates and the prior fixed."""
     draft, layout = fit.draft(), fit.layout()
 
-    def sums(part: TreeFit) -> tuple[Floats, float]:
-        # Each part has scaled its weights to average one, which would mute a chunk's heavy rows.
-        factor = part.sample.data.training.unit / training.unit
-        return factor * part.equations(layout), factor * float(part.weights.sum())
-
-    def of_chunk(first: int) -> tuple[Floats, float]:
-        # Rows are in order of their target, so a chunk takes them at intervals.
-        rows = training.take(np.arange(first, len(training), n_chunks))
-        return sums(type(fit)(fit.sample.on(rows), fit.settings, draft))
-
-    n_chunks = -(-len(training) // CHUNK_ROWS)
-    is_whole = len(fit.y) == len(training)
-    parts = [sums(fit)] if is_whole else in_threads(of_chunk, range(n_chunks), len(training))
-    equations, weights = zip(*parts, strict=True)
+    if len(fit.y) == len(training) and training.whole is None:
+        equations, weight = fit.equations(layout), float(fit.weights.sum())
+    else:
+        bare = replace(draft, sample=replace(fit.sample, data=fit.sample.data.without_rows()))
+        of_chunk = partial(_sums, type(fit), bare, fit.settings, layout, training.unit)
+        equations, weight = over_rows(training, of_chunk, _added)
     # Signs are imposed once the terms have been chosen.
-    posterior = Posterior.of(
-        np.sum(equations, axis=0), layout, draft.prior, 0 * fit.signs, sum(weights)
-    )
+    posterior = Posterior.of(equations, layout, draft.prior, 0 * fit.signs, weight)
     return replace(draft, posterior=posterior)
+
+
+def _sums(
+    kind: type[TreeFit],
+    draft: Draft,
+    settings: Settings,
+    layout: Layout,
+    unit: float,
+    chunk: TrainingSet,
+) -> tuple[Floats, float]:
+    fit = kind(draft.sample.on(chunk), settings, draft)
+    # A fit scales its weights to average one, which would mute a chunk's heavy rows.
+    factor = chunk.unit / unit
+    return factor * fit.equations(layout), factor * float(fit.weights.sum())
+
+
+def _added(first: tuple[Floats, float], second: tuple[Floats, float]) -> tuple[Floats, float]:
+    return first[0] + second[0], first[1] + second[1]
 
 
 def term_price(n_rows: float) -> float:

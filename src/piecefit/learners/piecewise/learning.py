@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from piecefit.fitting.jumps import fitted_to_all_rows
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.piecewise.distillation import imitation_rows, predicted
 from piecefit.learners.piecewise.finishing import finished, on_all_rows
@@ -106,7 +107,8 @@ class Learning:
         fit = self.kind(draft.sample.on(rows), self._settings_for(rows), draft)
         fit.solve()
         fit.settle(LAST_REFINEMENTS, _TOLERANCE)
-        return finished(on_all_rows(fit, self.training), self.training, self.settings)
+        model = finished(on_all_rows(fit, self.training), self.training, self.settings)
+        return fitted_to_all_rows(model, rows, self.training, self.limits)
 
     def _imitation(self, direct: Draft, teachers: Round) -> Model | None:
         """Return None if there is nothing to gain, or a piece would have too few real rows."""

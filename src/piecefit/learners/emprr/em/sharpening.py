@@ -1,6 +1,6 @@
 """From a mixture to pieces: make the gates sharp, and refit each regime to its own rows."""
 
-from piecefit.fitting.equations import local_equations
+from piecefit.fitting.equations import listed_equations
 from piecefit.fitting.formulas import fit_formula
 from piecefit.fitting.overall import GlobalFit, Scaled
 from piecefit.learners.emprr.em.layout import Layout
@@ -30,5 +30,5 @@ def sharp_pieces(mixture: Mixture, layout: Layout, data: Scaled) -> list[Piece]:
             own = training.rows.take(index), training.y[index], training.weights[index]
             functions[regime] = fit_formula(space.text, *own, mixture.surfaces[regime].formula)
     overall = {k: fits[space] for k in members if (space := mixture.spaces[k]) in fits}
-    functions |= local_equations(data, overall, members)
+    functions |= listed_equations(data, overall, {k: regions[k] for k in members})
     return [Piece(regions[regime], functions[regime]) for regime in members]

@@ -7,6 +7,7 @@ from itertools import islice
 from piecefit.arrays import Floats
 from piecefit.errors import FormulaError, OptionError
 from piecefit.fitting.assembly import assemble
+from piecefit.fitting.jumps import fitted_to_all_rows
 from piecefit.fitting.overall import Scaled
 from piecefit.fitting.sizing import fitted_values, validated_size
 from piecefit.fitting.ties import first_best
@@ -47,7 +48,7 @@ def fit_em(training: TrainingSet, problem: Problem, max_regimes: int, seed: int)
         search = Search(larger, problem, like=search.layout)
         mixture = _behind(search, mixture.gates)
     pieces = sharp_pieces(search.polished(mixture), search.layout, Scaled.of(training))
-    model = assemble(training, pieces, bounded=True)
+    model = fitted_to_all_rows(assemble(training, pieces, bounded=True), larger, training)
     return Solution(model, search.layout.primary, search.n_steps, error)
 
 

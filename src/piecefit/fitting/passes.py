@@ -1,0 +1,80 @@
+"""Passes over all rows, as statistics of chunks that are then merged.
+
+Threads, a streamed file and a cluster differ only in where the chunks come from.
+"""
+
+from collections.abc import Callable
+from functools import partial, reduce
+
+import numpy as np
+import pandas as pd
+
+from piecefit.arrays import Floats
+from piecefit.errors import DataError
+from piecefit.fitting.partitions import Part, Result
+from piecefit.fitting.threads import in_threads
+from piecefit.fitting.training import TrainingSet
+from piecefit.model.frames import Frame
+from piecefit.model.rows import CHUNK_ROWS, Rows
+from piecefit.model.schema import Schema
+
+Merge = Callable[[Result, Result], Result]
+
+
+def over_rows(
+    training: TrainingSet, work: Callable[[TrainingSet], Result], merge: Merge[Result]
+) -> Result:
+    """`work` may be sent to other machines, so it must hold no rows. No chunk is empty."""
+    if training.whole is None:
+        return _over_chunks(training, work, merge)
+    of_part = partial(_of_part, training.schema, work, merge)
+    result = training.whole.reduce(of_part, partial(_merged, merge))
+    if result is None:
+        raise DataError("The table has lost its rows since it was first read.")
+    return result
+
+
+def usable(part: Part, log_target: bool) -> tuple[pd.DataFrame, pd.Series, Floats]:
+    """Check a part's target and weights, and leave out its rows of weight zero."""
+    X, y, weights = part
+    weights = np.ones(len(y)) if weights is None else weights
+    if not (weights >= 0).all():
+        raise DataError("A weight is negative or missing.")
+    if not weights.all():
+        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+    if y.isna().any():
+        raise DataError(f"The target {y.name!r} is missing (NaN). Drop the rows without a target.")
+    if log_target and (y <= 0).any():
+        raise DataError(
+            f"The target {y.name!r} falls to {y.min():g}, but only a positive number has a "
+            "logarithm."
+        )
+    return X, y, weights
+
+
+def _over_chunks(
+    training: TrainingSet, work: Callable[[TrainingSet], Result], merge: Merge[Result]
+) -> Result:
+    def of_chunk(first: int) -> Result:
+        # Rows may be in order of their target, so a chunk takes them at intervals.
+        return work(training.take(np.arange(first, len(training), n_chunks)))
+
+    n_chunks = -(-len(training) // CHUNK_ROWS)
+    return reduce(merge, in_threads(of_chunk, range(n_chunks), len(training)))
+
+
+def _of_part(
+    schema: Schema, work: Callable[[TrainingSet], Result], merge: Merge[Result], part: Part
+) -> Result | None:
+    X, y, weights = usable(part, schema.target.log)
+    if not len(y):
+        return None
+    rows = Rows.of(schema, len(y), Frame(X).encode(schema, [c.name for c in schema.inputs]))
+    target = np.log(y.to_numpy(float)) if schema.target.log else y.to_numpy(float)
+    return _over_chunks(TrainingSet(schema, rows, target, weights), work, merge)
+
+
+def _merged(merge: Merge[Result], first: Result | None, second: Result | None) -> Result | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return merge(first, second)
