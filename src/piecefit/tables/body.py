@@ -1,13 +1,13 @@
 """Telling rows of data from the blank rows, totals, notes and repeated names among them."""
 
 import re
-from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
 
-from piecefit.arrays import Ints
+from piecefit.arrays import Bools, Ints
 from piecefit.errors import DataError
 from piecefit.model.cells import to_label
 from piecefit.model.names import loose
@@ -16,6 +16,7 @@ from piecefit.tables.grid import Grid, Row
 from piecefit.tables.head import is_value
 from piecefit.tables.header import Header
 from piecefit.tables.marks import holds_nothing, is_blank
+from piecefit.tables.notices import note_count
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.sources import note
 from piecefit.tables.summaries import Claim, Summaries
@@ -36,43 +37,76 @@ def _without(rows: Ints, others: Ints) -> Ints:
     return rows[~np.isin(rows, others)]
 
 
-class Body:
-    """`rows` are those that hold data. `columns` are the table's names and positions."""
+@dataclass(frozen=True)
+class Layout:
+    """What the top of a file says of all its rows. `names` is the header's own row of cells."""
 
-    def __init__(
-        self, grid: Grid, header: Header, columns: Mapping[str, int], options: ReadOptions
-    ) -> None:
+    header: Header
+    names: Row | None
+    positions: dict[str, int]
+    # How many cells a line should have, if the names tell.
+    n_cells: int | None
+
+
+class Body:
+    """`rows` are those that hold data."""
+
+    # Whether the grid reaches the end of the file, where notes and totals stand.
+    _is_last = True
+
+    def __init__(self, grid: Grid, layout: Layout, options: ReadOptions) -> None:
+        columns = layout.positions
         self._grid, self._positions, self._options = grid, list(columns.values()), options
         known = {loose(column.name): column.levels for column in options.known}
         self._levels = {p: set(map(loose, known.get(loose(n), ()))) for n, p in columns.items()}
-        last = (options.data_rows or (None, None))[1]
-        if last is not None and last > len(grid.is_blank):
+        last, n_rows = (options.data_rows or (None, None))[1], grid.offset + len(grid.is_blank)
+        if last is not None and last > n_rows and self._is_last:
             raise DataError(
-                f"It has {count(len(grid.is_blank), 'row')}, too few for "
+                f"It has {count(n_rows, 'row')}, too few for "
                 f"{options.spelled('data_rows', options.data_rows)}."
             )
-        self.rows: Ints = np.arange(header.data_from, last or len(grid.is_blank))
+        start, stop = max(layout.header.data_from, grid.offset), min(last or n_rows, n_rows)
+        self.rows: Ints = np.arange(start, stop) - grid.offset
         if len(columns) == 1:
             self._trim_lone_column()
         else:
             self._drop_blank_rows(keep_empty=last is not None)
         if last is None and len(self.rows):
-            self._drop_notes()
+            if self._is_last:
+                self._drop_notes()
             self._drop_comments()
-            if header.row is not None:
-                self._drop_repeated_names(header.row)
-            self._summaries, n_rows = Summaries(grid, self._positions, self.rows), len(self.rows)
-            self._drop_summaries()
-            self._drop_subtotals(are_expected=len(self.rows) < n_rows)
+            if layout.names is not None:
+                self._drop_repeated_names(layout.names)
+            self._summaries = Summaries(grid, self._positions, self.rows)
+            self._drop_totals()
+
+    def _drop_totals(self) -> None:
+        n_rows = len(self.rows)
+        self._drop_summaries()
+        self._drop_subtotals(are_expected=len(self.rows) < n_rows)
+
+    def _shown(self, number: int) -> int:
+        return self._grid.offset + int(number) + 1
+
+    def _span(self) -> tuple[int, int]:
+        return self._shown(self.rows[0]), self._shown(self.rows[-1])
 
     def _drop(self, rows: Ints, what: str, advice: bool = True) -> None:
         if not len(rows):
             return
-        span = int(self.rows[0]) + 1, int(self.rows[-1]) + 1
-        more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
-        override = f" {self._options.spelled('data_rows', span)} keeps every row."
-        note(f"Left out row {rows[0] + 1}{more} as {what}.{override if advice else ''}")
+        first, override = self._shown(rows[0]), ""
+        if advice:
+            override = f" {self._keeping()} keeps every row."
+
+        def wording(n: int) -> str:
+            more = f" and {n - 1:,} more" if n > 1 else ""
+            return f"Left out row {first}{more} as {what}.{override}"
+
+        note_count(wording, len(rows))
         self.rows = _without(self.rows, rows)
+
+    def _keeping(self) -> str:
+        return self._options.spelled("data_rows", self._span())
 
     def _trim_lone_column(self) -> None:
         """In a lone column, a blank line between values is a missing value."""
@@ -80,9 +114,12 @@ class Body:
         is_row = is_line if grid.separator and grid.width == 1 else ~grid.is_blank[self.rows]
         n_rows = int(np.flatnonzero(is_row).max(initial=-1)) + 1
         self.rows, is_line = self.rows[:n_rows], is_line[:n_rows]
-        # Python's csv module does this on Windows.
-        if n_rows > 2 and is_line[1::2].all() and not is_line[::2].any():
+        if self._is_double_spaced(is_line):
             self._drop(self.rows[::2], "the blank lines of a double-spaced file", advice=False)
+
+    def _is_double_spaced(self, is_line: Bools) -> bool:
+        """Python's csv module does this on Windows."""
+        return len(is_line) > 2 and bool(is_line[1::2].all()) and not is_line[::2].any()
 
     def _drop_blank_rows(self, keep_empty: bool) -> None:
         self.rows = self.rows[self._grid.n_cells[self.rows] > 0]
@@ -148,9 +185,8 @@ class Body:
             comments = np.intersect1d(self._matching(0, "#+ .*"), short)
             self._drop(comments, "a comment", advice=False)
 
-    def _drop_repeated_names(self, header_row: int) -> None:
+    def _drop_repeated_names(self, names: Row) -> None:
         """Files that were joined end to end repeat their names."""
-        (names,) = self._grid.rows(np.array([header_row]))
         position = self._positions[0]
         label = to_label(names[position])
         pattern = "\ufeff?" + re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", label)
@@ -225,32 +261,38 @@ class Body:
             if add_up or self._is_measured(position):
                 self._drop(rows, "subtotals" if len(rows) > 1 else "a total")
                 return
-            labels = [to_label(row[position]) for row in cells]
-            if re.search("(?i)total", labels[0]) and (
-                len(set(labels)) == len(labels) or labels[0].lower().startswith("sub")
-            ):
-                note(
-                    f"Row {rows[0] + 1} is labelled {labels[0]!r}, but does not add up, so it is "
-                    "read as data. If it is a total, delete it."
-                )
+            self._point_out_total(position, rows, cells)
+
+    def _point_out_total(self, position: int, rows: Ints, cells: list[Row]) -> None:
+        labels = [to_label(row[position]) for row in cells]
+        if re.search("(?i)total", labels[0]) and (
+            len(set(labels)) == len(labels) or labels[0].lower().startswith("sub")
+        ):
+            note(
+                f"Row {self._shown(rows[0])} is labelled {labels[0]!r}, but does not add up, so it "
+                "is read as data. If it is a total, delete it."
+            )
 
     def _labelled_totals(self) -> dict[int, Ints]:
         found = {}
         for position in self._positions[:_LABEL_COLUMNS]:
             rows = self._matching(position, _TOTAL)
-            if 0 < len(rows) <= _MOST_SUBTOTALS:
+            if len(rows) and self._may_be_totals(position, rows):
                 labels = [loose(to_label(row[position])) for row in self._grid.rows(rows)]
                 found[position] = rows[[label not in self._levels[position] for label in labels]]
         return {position: rows for position, rows in found.items() if len(rows)}
+
+    def _may_be_totals(self, position: int, rows: Ints) -> bool:
+        return len(rows) <= _MOST_SUBTOTALS
 
     def _matching(self, position: int, pattern: str) -> Ints:
         return self.rows[np.isin(self.rows, self._grid.rows_matching(position, pattern))]
 
     def _doubt(self, number: int, reason: str) -> DataError:
-        first, last = int(self.rows[0]) + 1, int(self.rows[-1]) + 1
-        before = int(self.rows[self.rows < number][-1]) + 1
+        first, last = self._span()
+        before = self._shown(self.rows[self.rows < number][-1])
         return DataError(
-            f"Row {number + 1} {reason}, so it may be a summary. Leave it out with "
+            f"Row {self._shown(number)} {reason}, so it may be a summary. Leave it out with "
             f"{self._options.spelled('data_rows', (first, before))}, or keep it with "
             f"{self._options.spelled('data_rows', (first, last))}."
         )

@@ -10,10 +10,18 @@ from piecefit.arrays import Floats, Ints
 from piecefit.errors import DataError
 from piecefit.model.cells import Cells, to_label
 from piecefit.model.spelling import count
+from piecefit.tables.notices import note_count
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.sources import note
 
 _LONGEST_SHOWN = 60
+
+
+@dataclass(frozen=True)
+class Counted(Cells):
+    """Cells that each stand for some number of a file's rows."""
+
+    repeats: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -35,15 +43,26 @@ class Distinct:
     def name(self) -> str:
         return self.cells.name
 
+    @property
+    def counts(self) -> Ints:
+        """How many rows hold each value."""
+        repeats = self.cells.repeats if isinstance(self.cells, Counted) else None
+        return np.bincount(self.index + 1, repeats, len(self.values) + 1)[1:].astype(np.intp)
+
     def without(self, is_missing: Callable[[object], bool], announce: bool = True) -> Self:
         """Count more of the values as missing."""
         kept = np.array([not is_missing(value) for value in self.values], dtype=bool)
         if kept.all():
             return self
         index = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[self.index]
-        if announce:
-            cells = count(int((index < 0).sum() - (self.index < 0).sum()), "cell")
-            self.note(f"has {cells} taken as missing, such as {self.cell(int(kept.argmin()))}.")
+        if announce and (n_cells := int(self.counts[~kept].sum())):
+            name, example = self.name, self.cell(int(kept.argmin()))
+            note_count(
+                lambda n: (
+                    f"Column {name!r} has {count(n, 'cell')} taken as missing, such as {example}."
+                ),
+                n_cells,
+            )
         values = [value for value, keep in zip(self.values, kept, strict=True) if keep]
         return replace(self, values=values, index=index)
 

@@ -91,8 +91,9 @@ def _order(column: Distinct, datings: Sequence[Dating], is_guess: bool) -> str:
                 f"{column.options.spelled('date_order', order)} ({_spelled(each.days[order])})"
                 for order in orders
             )
+            row = "row read so far" if column.options.in_blocks else "row"
             raise DataError(
-                f"Column {column.name!r} holds {column.cell(position)}, and no row settles which "
+                f"Column {column.name!r} holds {column.cell(position)}, and no {row} settles which "
                 f"is the day. Choose {choices}.{f' {column.or_category()}' if is_guess else ''}"
             )
     return orders[0]

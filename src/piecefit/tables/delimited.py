@@ -3,7 +3,9 @@
 import glob
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -56,25 +58,64 @@ _NUMBERS = rf"""
 _CELLS_IN_A_BATCH, _MOST_COLUMNS_IN_A_BATCH = 200_000, 200
 
 
+@dataclass(frozen=True)
+class Lines:
+    """A file's lines, or those below its first `offset` rows. `width` is that of its top."""
+
+    lines: Iterable[str]
+    separator: str
+    width: int
+    offset: int = 0
+
+    @property
+    def delimiter(self) -> str:
+        return "\t" if self.separator == " " else self.separator
+
+
+@contextmanager
+def open_lines(
+    path: Path, options: ReadOptions, database: duckdb.DuckDBPyConnection
+) -> Iterator[Lines]:
+    with open_text(path, options) as text:
+        lines = iter(lambda: _checked_line(text), "")
+        head, separator = _head(lines, options)
+        if not separator:
+            with TemporaryDirectory(prefix="piecefit-") as folder, _explaining(options):
+                separator = separator_of(_sampled(head, options), database, Path(folder))
+        bare, rows = bare_lines(head), iter(chain(head, lines))
+        if separator == " ":
+            bare, rows = list(map(_with_tabs, bare)), map(_with_tabs, rows)
+        found = Lines(rows, separator, 0)
+        check_width(width := 1 + max(line.count(found.delimiter) for line in bare))
+        yield replace(found, width=width)
+
+
+def whole_grid(path: Path, options: ReadOptions) -> "DelimitedGrid":
+    database = connect()
+    with open_lines(path, options, database) as text:
+        return DelimitedGrid(text, options, database)
+
+
 class DelimitedGrid:
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._database, self._decimal = connect(), options.decimal
-        self.separator: str | None = None
-        self.width = 0
-        self._batches: dict[str, tuple[range, dict[str, NDArray[Any]]]] = {}
-        try:
-            self._load(path, options)
-        except duckdb.InvalidInputException as error:
-            raise DataError(_explained(str(error), options)) from None
-        except duckdb.OutOfMemoryException:
-            raise MemoryError from None
+    def __init__(
+        self, text: Lines, options: ReadOptions, database: duckdb.DuckDBPyConnection
+    ) -> None:
+        self._database, self._decimal = database, options.decimal
+        self.separator: str | None = text.separator
+        self.width, self.offset = text.width, text.offset
+        # A block is small enough to keep all its numbers, and asks for each several times.
+        self._keeps_batches = options.in_blocks
+        self._batches: dict[str, dict[range, dict[str, NDArray[Any]]]] = {".": {}, ",": {}}
+        with _explaining(options, self.offset):
+            self._load(text)
         listed = ", ".join(f"c{position}" for position in range(self.width))
         found = self._arrays(
             f"SELECT list_count([{listed}]) AS n, trim(concat({listed}), ' \t\xa0') = '' AS blank, "
             f"c0 IS NOT DISTINCT FROM '{_LAST_ROW}' AS last FROM cells"
         )
         if not found["last"][-1:].any():
-            raise DataError(f"In row {len(found['last']) + 1}, a quote is never closed.")
+            row = self.offset + len(found["last"]) + 1
+            raise DataError(f"In row {row}, a quote is never closed.")
         self.n_cells, self.is_blank = found["n"][:-1], found["blank"][:-1]
 
     def rows(self, numbers: Ints) -> list[Row]:
@@ -89,50 +130,54 @@ class DelimitedGrid:
         return self._arrays(f"SELECT coalesce(c{position}, '') AS text FROM cells")["text"][rows]
 
     def plain_numbers(self, position: int, rows: Ints) -> Floats | None:
-        for mark in self._decimal or (",." if self.separator == ";" else ".,"):
-            found = self._as_numbers(position, mark)
-            forms = np.bincount(found["form"][rows], minlength=_PLAIN + 1)
-            if not forms[_NOT_PLAIN]:
-                is_settled = self._decimal or forms[_PLAIN] or not forms[_MAY_BE_THOUSANDS]
-                return found["value"][rows] if is_settled else None
-        return None
+        mark = self._plain_mark(position, rows)
+        return None if mark is None else self._as_numbers(position, mark)["value"][rows]
+
+    def plain_examples(self, position: int, rows: Ints) -> dict[object, int]:
+        """Among plain numbers, return the place in `rows` of the first of each form and size."""
+        if (mark := self._plain_mark(position, rows)) is None:
+            return {}
+        found = self._as_numbers(position, mark)
+        values, forms = found["value"][rows], found["form"][rows]
+        keys = forms * 4 + (values >= 0) + (values > 0) + (values >= 1000)
+        present = np.flatnonzero(np.bincount(keys[forms != _MISSING])).tolist()
+        return {(mark, key): int((keys == key).argmax()) for key in present}
 
     def rows_matching(self, position: int, pattern: str) -> Ints:
         query = f"SELECT rowid FROM cells WHERE regexp_full_match(trim(c{position}), $text, 'i')"
         return self._arrays(f"{query} ORDER BY rowid", text=pattern)["rowid"]
 
+    def _plain_mark(self, position: int, rows: Ints) -> str | None:
+        for mark in self._decimal or (",." if self.separator == ";" else ".,"):
+            found = self._as_numbers(position, mark)
+            forms = np.bincount(found["form"][rows], minlength=_PLAIN + 1)
+            if not forms[_NOT_PLAIN]:
+                is_settled = self._decimal or forms[_PLAIN] or not forms[_MAY_BE_THOUSANDS]
+                return mark if is_settled else None
+        return None
+
     def _as_numbers(self, position: int, mark: str) -> dict[str, NDArray[Any]]:
         """Return each cell's value and form under a decimal mark."""
-        batch, found = self._batches.get(mark, (range(0), {}))
-        if position not in batch:
-            size = min(_MOST_COLUMNS_IN_A_BATCH, 1 + _CELLS_IN_A_BATCH // (len(self.is_blank) + 1))
-            batch = range(position, min(position + size, self.width))
+        size = min(_MOST_COLUMNS_IN_A_BATCH, 1 + _CELLS_IN_A_BATCH // (len(self.is_blank) + 1))
+        start, batches = position - position % size, self._batches[mark]
+        if (batch := range(start, min(start + size, self.width))) not in batches:
+            if not self._keeps_batches:
+                batches.clear()
             pointed = "cell" if mark == "." else "replace(cell, ',', '.')"
             query = _NUMBERS.replace("$pointed", pointed).replace("$mark", mark)
-            found = self._arrays(query.replace("$columns", ", ".join(f"c{p}" for p in batch)))
-            self._batches[mark] = batch, found
-        return {key: cells[position - batch.start :: len(batch)] for key, cells in found.items()}
+            listed = ", ".join(f"c{p}" for p in batch)
+            batches[batch] = self._arrays(query.replace("$columns", listed))
+        return {key: cells[position - start :: len(batch)] for key, cells in batches[batch].items()}
 
-    def _load(self, path: Path, options: ReadOptions) -> None:
+    def _load(self, text: Lines) -> None:
         with TemporaryDirectory(prefix="piecefit-") as folder:
             # DuckDB reads a plain copy: it refuses mixed line endings, and cannot reread a pipe.
-            copy = Path(folder, "table.csv")
-            with open_text(path, options) as text, copy.open("w", encoding="utf-8") as plain:
-                lines = iter(lambda: _checked_line(text), "")
-                head, told = _head(lines, options)
-                bare = bare_lines(head)
-                self.separator = told or separator_of(
-                    _sampled(head, options), self._database, Path(folder)
-                )
-                delimiter = "\t" if self.separator == " " else self.separator
-                rows: Iterable[str] = chain(head, lines)
-                if self.separator == " ":
-                    bare, rows = list(map(_with_tabs, bare)), map(_with_tabs, rows)
-                check_width(1 + max(line.count(delimiter) for line in bare))
-                has_broken_cells, tail = _copy(rows, plain, delimiter)
-                # A note at the end may have more separators than any row.
-                self.width = 1 + max(line.count(delimiter) for line in bare + bare_lines(tail))
-                check_width(self.width)
+            copy, delimiter = Path(folder, "table.csv"), text.delimiter
+            with copy.open("w", encoding="utf-8") as plain:
+                has_broken_cells, tail = _copy(text.lines, plain, delimiter)
+            # A note at the end may have more separators than any row.
+            self.width = max([text.width, *(1 + n.count(delimiter) for n in bare_lines(tail))])
+            check_width(self.width)
             parameters = {
                 "path": glob.escape(str(copy)),
                 "none": _NO_CELL,
@@ -223,10 +268,20 @@ def _without_padding(line: str, delimiter: str) -> str:
     return re.sub(rf'(?<![^{mark}]) *("(?:[^"]+|"")*+")', r"\1", line)
 
 
-def _explained(message: str, options: ReadOptions) -> str:
+@contextmanager
+def _explaining(options: ReadOptions, offset: int = 0) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.InvalidInputException as error:
+        raise DataError(_explained(str(error), options, offset)) from None
+    except duckdb.OutOfMemoryException:
+        raise MemoryError from None
+
+
+def _explained(message: str, options: ReadOptions, offset: int) -> str:
     """Restate DuckDB's complaint, whose own advice names options that are not ours."""
     line = re.search(r"Error on Line: (\d+)", message)
-    place = f"Row {line[1]}" if line else "A row"
+    place = f"Row {offset + int(line[1])}" if line else "A row"
     if "Expected Number of Columns" in message:
         return (
             f"{place} has more cells than the rows above it. Put quotes around a cell that holds "

@@ -15,6 +15,8 @@ class Grid(Protocol):
 
     width: int
     separator: str | None
+    # How many of the file's rows are above a grid that is only a block of it.
+    offset: int
     # For each row, whether all its cells are blank, and how many cells its line has.
     is_blank: Bools
     n_cells: Ints

@@ -31,7 +31,7 @@ def kind_of(cells: Cells) -> Kind:
         return "number" if cells.storage == "f" else "date"
     present, index = cells.distinct()
     _check_types(cells, present, index)
-    kind = apparent_kind(present, index)
+    kind = apparent_kind(present, np.bincount(index[index >= 0], minlength=len(present)))
     if kind == "category":
         return kind
     convert, form = (to_number, "-1234.5") if kind == "number" else (to_days, "2024-12-31")
@@ -45,14 +45,14 @@ def kind_of(cells: Cells) -> Kind:
     return kind
 
 
-def apparent_kind(present: Sequence[object], index: Ints) -> Kind:
+def apparent_kind(present: Sequence[object], counts: Ints) -> Kind:
     """Return what most of a column's distinct values look like, in any spelling."""
     if present and all(isinstance(value, bool | np.bool_) for value in present):
         return "category"
     telling = _where(present, lambda value: not (is_error(value) or is_gap(value)))
     if not telling.any():
         return "category" if any(map(is_gap, present)) else "number"
-    counts = np.bincount(index[index >= 0], minlength=len(present))[telling]
+    counts = counts[telling]
     values = [value for value, tells in zip(present, telling, strict=True) if tells]
     if all(to_number(value) is not None for value in values):
         return "category" if are_codes(values) else "number"

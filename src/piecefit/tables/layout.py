@@ -7,7 +7,7 @@ import numpy as np
 from piecefit.arrays import Ints
 from piecefit.errors import DataError
 from piecefit.model.cells import Cells, to_label
-from piecefit.tables.body import Body
+from piecefit.tables.body import Body, Layout
 from piecefit.tables.grid import Grid
 from piecefit.tables.header import Header, find_header
 from piecefit.tables.marks import is_blank
@@ -17,17 +17,53 @@ from piecefit.tables.sources import Source, check_distinct, note
 _ROWS_SAMPLED, _CELLS_SAMPLED = 200, 40_000
 
 
+def find_layout(grid: Grid, options: ReadOptions) -> Layout:
+    header = find_header(grid, options)
+    if header.row is None:
+        return Layout(header, None, _numbered_positions(grid, header), None)
+    (row,) = grid.rows(np.array([header.row]))
+    named = [(_name(cell), p) for p, cell in enumerate(row) if not is_blank(cell)]
+    if grid.separator == " ":
+        named[0] = re.sub("^[#%] ", "", named[0][0]), named[0][1]
+    check_distinct([name for name, _ in named])
+    n_labels = int(_has_row_labels(grid, header))
+    positions = {name: position + n_labels for name, position in named}
+    return Layout(header, row, positions, int(grid.n_cells[header.row]) + n_labels)
+
+
+def _numbered_positions(grid: Grid, header: Header) -> dict[str, int]:
+    sample = grid.rows(np.arange(header.data_from, len(grid.is_blank))[:_ROWS_SAMPLED])
+    used = [p for p in range(grid.width) if any(not is_blank(r[p]) for r in sample)]
+    if not used:
+        raise DataError("It has no rows of data.")
+    # An empty column within the table keeps its number, so that files agree on names.
+    first = 0 if grid.separator else used[0]
+    return {f"x{p - first + 1}": p for p in range(first, used[-1] + 1)}
+
+
+def _has_row_labels(grid: Grid, header: Header) -> bool:
+    """R's write.table begins each row with a label, and has no cell above the labels."""
+    if header.row is None or grid.separator not in (" ", "\t"):
+        return False
+    rows = header.data_from + np.flatnonzero(~grid.is_blank[header.data_from :])
+    if not len(rows) or (grid.n_cells[rows] != grid.n_cells[header.row] + 1).any():
+        return False
+    is_last_used = _is_filled(grid, int(grid.n_cells[header.row]), rows).all()
+    return bool(is_last_used) and len(set(grid.column(0, rows))) == len(rows)
+
+
+def whole_table(grid: Grid, options: ReadOptions) -> "GridTable":
+    layout = find_layout(grid, options)
+    return GridTable(grid, layout, Body(grid, layout, options).rows, options)
+
+
 class GridTable(Source):
-    def __init__(self, grid: Grid, options: ReadOptions) -> None:
+    def __init__(self, grid: Grid, layout: Layout, rows: Ints, options: ReadOptions) -> None:
         self._grid, self._options, self.separator = grid, options, grid.separator
-        header = find_header(grid, options)
-        self.named = header.row is not None
-        self._n_labels = int(self._has_row_labels(header))
-        self._positions = self._named_positions(header)
-        self.names = list(self._positions)
-        self._rows = Body(grid, header, self._positions, options).rows
-        self.n_rows = len(self._rows)
-        self._check_lines(header)
+        self._positions, self._rows = layout.positions, rows
+        self.named = layout.header.row is not None
+        self.names, self.n_rows = list(self._positions), len(rows)
+        self._check_lines(layout)
         if self.named:
             self._check_unnamed_columns()
 
@@ -38,7 +74,7 @@ class GridTable(Source):
         return Cells(name, values, place=self.place)
 
     def place(self, row: int) -> str:
-        return f"row {self._rows[row] + 1}"
+        return f"row {self._grid.offset + self._rows[row] + 1}"
 
     def sample_texts(self) -> list[list[str]]:
         size = min(_ROWS_SAMPLED, max(10, _CELLS_SAMPLED // self._grid.width))
@@ -48,47 +84,18 @@ class GridTable(Source):
             for position in self._positions.values()
         ]
 
-    def _named_positions(self, header: Header) -> dict[str, int]:
-        if header.row is None:
-            below = np.arange(header.data_from, len(self._grid.is_blank))
-            sample = self._grid.rows(below[:_ROWS_SAMPLED])
-            used = [p for p in range(self._grid.width) if any(not is_blank(r[p]) for r in sample)]
-            if not used:
-                raise DataError("It has no rows of data.")
-            # An empty column within the table keeps its number, so that files agree on names.
-            first = 0 if self.separator else used[0]
-            return {f"x{p - first + 1}": p for p in range(first, used[-1] + 1)}
-        (row,) = self._grid.rows(np.array([header.row]))
-        named = [(_name(cell), p) for p, cell in enumerate(row) if not is_blank(cell)]
-        if self.separator == " ":
-            named[0] = re.sub("^[#%] ", "", named[0][0]), named[0][1]
-        check_distinct([name for name, _ in named])
-        return {name: position + self._n_labels for name, position in named}
-
-    def _has_row_labels(self, header: Header) -> bool:
-        """R's write.table begins each row with a label, and has no cell above the labels."""
-        grid = self._grid
-        if header.row is None or self.separator not in (" ", "\t"):
-            return False
-        rows = header.data_from + np.flatnonzero(~grid.is_blank[header.data_from :])
-        if not len(rows) or (grid.n_cells[rows] != grid.n_cells[header.row] + 1).any():
-            return False
-        is_last_used = self._is_filled(int(grid.n_cells[header.row]), rows).all()
-        return bool(is_last_used) and len(set(grid.column(0, rows))) == len(rows)
-
-    def _check_lines(self, header: Header) -> None:
+    def _check_lines(self, layout: Layout) -> None:
         """A line with other cells than its neighbours would put values in the wrong columns."""
         if not self.n_rows:
             return
-        n_cells = self._grid.n_cells[self._rows]
+        n_cells, header = self._grid.n_cells[self._rows], layout.header
         needed, usual = max(self._positions.values()) + 1, int(np.bincount(n_cells).argmax())
-        expected = usual if header.row is None else int(self._grid.n_cells[header.row])
-        expected += self._n_labels
+        expected = layout.n_cells or usual
         is_short = (n_cells < needed) & (n_cells > 0)
-        is_long = n_cells > max(expected, usual)
+        is_long = n_cells > (max(expected, usual) if self.named else expected)
         if header.row is not None:
             for position in range(expected, int(n_cells.max())):
-                is_long |= self._is_filled(position, self._rows)
+                is_long |= _is_filled(self._grid, position, self._rows)
         if not (faulty := is_short | is_long).any():
             return
         row = int(faulty.argmax())
@@ -105,7 +112,9 @@ class GridTable(Source):
     def _check_unnamed_columns(self) -> None:
         positions = set(self._positions.values())
         for position in range(self._grid.width):
-            if position in positions or not (filled := self._is_filled(position, self._rows)).any():
+            if position in positions:
+                continue
+            if not (filled := _is_filled(self._grid, position, self._rows)).any():
                 continue
             where = self.place(int(filled.argmax()))
             if position == min(positions) - 1:
@@ -119,8 +128,9 @@ class GridTable(Source):
                     f"choose the row of names with {self._options.spelled('header')}."
                 )
 
-    def _is_filled(self, position: int, rows: Ints) -> np.ndarray:
-        return np.isin(rows, self._grid.rows_matching(position, r"(?s).*\S.*"))
+
+def _is_filled(grid: Grid, position: int, rows: Ints) -> np.ndarray:
+    return np.isin(rows, grid.rows_matching(position, r"(?s).*\S.*"))
 
 
 def _name(cell: object) -> str:

@@ -22,9 +22,8 @@ def read_levels(whole: Distinct, *, merge: bool) -> NDArray[np.object_]:
     column = whole.without(is_error)
     labels = [_label(value) for value in column.values]
     if merge:
-        counts = np.bincount(column.index[column.index >= 0], minlength=len(labels))
         uses: defaultdict[str, int] = defaultdict(int)
-        for label, n_rows in zip(labels, counts.tolist(), strict=True):
+        for label, n_rows in zip(labels, column.counts.tolist(), strict=True):
             uses[label] += n_rows
         usual = _usual_spellings(column, sorted(uses, key=lambda label: (-uses[label], label)))
         labels = [usual.get(label, label) for label in labels]

@@ -21,6 +21,7 @@ class ReadOptions:
     """See `read_table`. With `as_flags`, messages name the options as the command line does.
 
     `known` are the columns that a model expects. Their names and levels help to find the table.
+    With `in_blocks`, messages allow for rows that are not yet read.
     """
 
     format: Format | None = None
@@ -37,6 +38,7 @@ class ReadOptions:
     date: Collection[str] = ()
     as_flags: bool = False
     known: Sequence[Column] = ()
+    in_blocks: bool = False
 
     def __post_init__(self) -> None:
         for name, choices in (

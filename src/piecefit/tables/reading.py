@@ -3,9 +3,12 @@
 import os
 import shutil
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 from weakref import finalize
 
 import pandas as pd
@@ -15,7 +18,13 @@ from piecefit.tables.options import DateOrder, DecimalMark, Format, ReadOptions
 from piecefit.tables.sources import Source
 from piecefit.tables.table import Table
 
+if TYPE_CHECKING:
+    from piecefit.tables.parquet_files import Dataset
+
 STANDARD_INPUT = "-"
+LARGE_BYTES = 256_000_000
+# A gzip file does not tell its plain size beyond 4 GB, so this usual one is assumed.
+_GZIP_RATIO = 4
 
 _FORMATS: dict[str, Format] = {".arff": "arff", ".parquet": "parquet", ".pq": "parquet"}
 _FORMATS |= dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel")
@@ -47,7 +56,7 @@ def read_table(
 
     Parameters
     ----------
-    path : the file, or "-" for standard input.
+    path : the file, a folder of Parquet files, or "-" for standard input.
     use, drop : the only columns to read, or the columns to leave out.
     numeric, categorical, date : columns to read as that kind, whatever they look like.
     missing : more spellings of a missing value, such as "-999".
@@ -81,12 +90,84 @@ def read_table(
 
 
 def open_table(path: str | os.PathLike[str], options: ReadOptions) -> Table:
-    try:
-        is_piped = os.fspath(path) == STANDARD_INPUT
-        source = _open_standard_input(options) if is_piped else _open_source(Path(path), options)
-    except DataError as error:
-        raise DataError(f"Cannot read {shown_name(path)}. {error}") from None
-    return Table(source, options)
+    return TableFile(path, options).whole()
+
+
+class TableFile:
+    """A file whose format and size are known, to be read whole or in blocks.
+
+    Each reader is imported on use, so that a command loads only the one that it needs.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], options: ReadOptions) -> None:
+        self.name, self.options, self.path = shown_name(path), options, Path(path)
+        self.is_piped = os.fspath(path) == STANDARD_INPUT
+        with self.blamed():
+            self.format = _format_of(self.path, options, not self.is_piped and self.path.is_dir())
+            if self.is_piped:
+                self.path = self._copy_of_standard_input()
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            raise DataError(f"Cannot read {self.name}. {error}") from None
+
+    @cached_property
+    def parquet(self) -> "Dataset":
+        from piecefit.tables.parquet_files import open_dataset
+
+        with self.blamed():
+            return open_dataset(self.path, every_file=self.options.format == "parquet")
+
+    @property
+    def has_blocks(self) -> bool:
+        return self.format in ("csv", "parquet")
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it is better read in blocks, going by its text or by its values in memory."""
+        if self.format == "parquet":
+            return self.parquet.n_bytes > LARGE_BYTES
+        growth = _GZIP_RATIO if self.path.suffix.lower() == ".gz" else 1
+        return self.has_blocks and self.path.stat().st_size * growth > LARGE_BYTES
+
+    def whole(self) -> Table:
+        source = self._source()
+        source.keeper = self
+        return Table(source, self.options)
+
+    def _source(self) -> Source:
+        path, options = self.path, self.options
+        if self.format == "parquet":
+            from piecefit.tables.parquet import ParquetRows
+
+            return ParquetRows(self.parquet.whole(), self.parquet.database)
+        with self.blamed():
+            if self.format == "arff":
+                from piecefit.tables.arff import ArffFile
+
+                return ArffFile(path, options)
+            from piecefit.tables.layout import whole_table
+
+            if self.format == "excel":
+                from piecefit.tables.workbook import SheetGrid
+
+                return whole_table(SheetGrid(path, options), options)
+            from piecefit.tables.delimited import whole_grid
+
+            return whole_table(whole_grid(path, options), options)
+
+    def _copy_of_standard_input(self) -> Path:
+        """Workbooks and Parquet are read from their ends, and Parquet again for each column."""
+        if sys.stdin is None or sys.stdin.isatty():
+            raise DataError("Nothing is piped to it.")
+        folder = TemporaryDirectory(prefix="piecefit-")
+        finalize(self, folder.cleanup)
+        with Path(folder.name, "input").open("wb") as copy:
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+        return Path(copy.name)
 
 
 def shown_name(path: str | os.PathLike[str]) -> str:
@@ -97,47 +178,16 @@ def _listed(names: Collection[object]) -> list[str]:
     return [str(name) for name in ([names] if isinstance(names, str | int | float) else names)]
 
 
-def _open_standard_input(options: ReadOptions) -> Source:
-    """Workbooks and Parquet are read from their ends, and Parquet again for each column."""
-    if sys.stdin is None or sys.stdin.isatty():
-        raise DataError("Nothing is piped to it.")
-    folder = TemporaryDirectory(prefix="piecefit-")
-    try:
-        with Path(folder.name, "input").open("wb") as copy:
-            shutil.copyfileobj(sys.stdin.buffer, copy)
-        source = _open_source(Path(copy.name), options)
-    except BaseException:
-        folder.cleanup()
-        raise
-    finalize(source, folder.cleanup)
-    return source
-
-
-def _open_source(path: Path, options: ReadOptions) -> Source:
-    """Each reader is imported on use, so that a command loads only the one that it needs."""
+def _format_of(path: Path, options: ReadOptions, is_folder: bool) -> Format:
+    if is_folder and options.format not in (None, "parquet"):
+        raise DataError("It is a folder, and only a folder of Parquet files is read.")
     is_packed = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if is_packed else path.name).suffix.lower()
     if not options.format and suffix in _NOT_READ:
         raise DataError(f"Files of type {suffix} are not read. Use CSV, Excel, Parquet or ARFF.")
-    format = options.format or _FORMATS.get(suffix, "csv")
+    format = "parquet" if is_folder else options.format or _FORMATS.get(suffix, "csv")
     if is_packed and format in ("excel", "parquet"):
         raise DataError("Only text files are unpacked. Unpack it first.")
     if format in ("arff", "parquet") and options.data_rows:
         raise OptionError(f"{options.spelled('data_rows')} is for CSV files and workbooks.")
-    if format == "arff":
-        from piecefit.tables.arff import ArffFile
-
-        return ArffFile(path, options)
-    if format == "parquet":
-        from piecefit.tables.parquet import ParquetFile
-
-        return ParquetFile(path)
-    from piecefit.tables.layout import GridTable
-
-    if format == "excel":
-        from piecefit.tables.workbook import SheetGrid
-
-        return GridTable(SheetGrid(path, options), options)
-    from piecefit.tables.delimited import DelimitedGrid
-
-    return GridTable(DelimitedGrid(path, options), options)
+    return format

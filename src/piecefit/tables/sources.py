@@ -1,16 +1,16 @@
 """What every file format provides, and the one place where bytes become text."""
 
 import gzip
-import logging
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from piecefit.errors import DataError
 from piecefit.model.cells import Cells, nth_row
+from piecefit.tables.notices import note_count
 from piecefit.tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ class Source:
     # The column that holds the format's own row weights.
     weights: str | None = None
     separator: str | None = None
+    # What must live as long as the source, such as the owner of a temporary copy.
+    keeper: object = None
 
     def cells(self, name: str, *, as_text: bool = False) -> Cells:
         """Return a column. With `as_text`, no text has been converted to numbers."""
@@ -42,9 +44,13 @@ class Source:
         """Return some of the text in each column, as evidence of how the file writes numbers."""
         return []
 
+    def examples(self, name: str, besides: Container[object]) -> dict[object, tuple[int, str]]:
+        """Where `cells` has converted text, return a row and its text for each new form."""
+        return {}
+
 
 def note(message: str) -> None:
-    logging.getLogger("piecefit").warning("%s", message)
+    note_count(lambda _: message, 1)
 
 
 @contextmanager

@@ -47,7 +47,7 @@ class Table:
 
     def frame(self, names: Iterable[str]) -> pd.DataFrame:
         """Return some columns, each of its declared kind or else the one that its cells show."""
-        columns = {name: self._typed(name) for name in names}
+        columns = {name: self.typed(name) for name in names}
         return pd.DataFrame(columns, index=pd.RangeIndex(self.n_rows))
 
     def read_as(self, name: str, known: Column) -> Any:
@@ -71,7 +71,7 @@ class Table:
             return cells.values
         return [v if v is None or isinstance(v, str) else to_label(v) for v in cells.values]
 
-    def _typed(self, name: str) -> Any:
+    def typed(self, name: str) -> Any:
         kind, is_guess = self.declared.get(name), name not in self.declared
         if kind == "category":
             cells = replace(self.source.cells(name, as_text=True), verbatim=True)
@@ -80,7 +80,7 @@ class Table:
         cells = self.source.cells(name)
         if kind is None and cells.storage == "O":
             column = self._distinct(cells)
-            kind = "category" if cells.categorical else apparent_kind(column.values, column.index)
+            kind = "category" if cells.categorical else apparent_kind(column.values, column.counts)
             if kind == "category":
                 self._point_out_numerals(column)
                 return pd.Categorical(read_levels(column, merge=not cells.categorical))
@@ -89,12 +89,16 @@ class Table:
         numbers = self._numbers(cells, is_guess)
         if is_guess and are_numbered_days(name, numbers):
             return self._dates(replace(cells, values=numbers), is_guess)
-        if is_guess and may_be_serials(numbers):
+        if is_guess:
+            self.point_out_serials(name, numbers)
+        return numbers
+
+    def point_out_serials(self, name: str, numbers: Floats) -> None:
+        if may_be_serials(numbers):
             note(
                 f"Column {name!r} is read as numbers. If they are a spreadsheet's dates, add "
                 f"{self.options.spelled('date', name)}."
             )
-        return numbers
 
     def _distinct(self, cells: Cells, levels: Collection[str] = ()) -> Distinct:
         return Distinct.of(cells, self.options, levels)
@@ -104,7 +108,7 @@ class Table:
             values = np.asarray(cells.values, dtype=float)
         else:
             column = self._distinct(replace(cells, verbatim=False))
-            values = read_numbers(column, lambda: self._marks, self.source.separator, is_guess)
+            values = read_numbers(column, self._marks_elsewhere, self.source.separator, is_guess)
         read = [each for mark in self.options.missing if (each := numeral(mark))]
         decimal = self.options.decimal or "."
         marks = [each.values.get(decimal, next(iter(each.values.values()))) for each in read]
@@ -123,6 +127,9 @@ class Table:
             return np.asarray(cells.values, dtype="datetime64[us]")
         days = read_dates(self._distinct(replace(cells, verbatim=False)), is_guess)
         return np.round(days * 86_400e6).astype("datetime64[us]")
+
+    def _marks_elsewhere(self) -> set[str]:
+        return self._marks
 
     @cached_property
     def _marks(self) -> set[str]:

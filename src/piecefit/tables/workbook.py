@@ -31,6 +31,8 @@ _ROWS_SEARCHED = 200
 
 
 class SheetGrid:
+    offset = 0
+
     def __init__(self, path: Path, options: ReadOptions) -> None:
         check_ods_sheets(path)
         try:
