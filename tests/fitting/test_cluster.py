@@ -46,6 +46,13 @@ def test_sorted_and_empty_partitions_with_their_own_levels(name):
     assert model.schema["kind"].levels == ("p", "q", "r")
 
 
+def test_the_rows_of_a_shuffle_keep_their_targets():
+    X, y = kinked(1500)
+    frame = dd.from_pandas(X.assign(y=y, w=2.0), npartitions=5).shuffle("kind", ignore_index=True)
+    model = PiecewiseRegressor(2).fit(frame[list(X)], frame[["y"]], frame.w).model_
+    assert model == PiecewiseRegressor(2).fit(X, y, np.full(1500, 2.0)).model_
+
+
 def test_arrays_need_not_be_chunked_alike():
     X, y = kinked(1500)
     X, y, weights = X[["a", "b"]].to_numpy(), y.to_numpy(), np.arange(1500) % 3
@@ -108,7 +115,7 @@ def test_a_target_that_does_not_line_up_is_refused():
     for other, message in [
         (y, "must be one too"),
         (target.repartition(npartitions=2), "4 partitions, but y has 2"),
-        (target[target > 2], "25 rows, but y has"),
+        (target[target > 2], "missing"),
     ]:
         with pytest.raises(DataError, match=message):
             PiecewiseRegressor().fit(frame, other)

@@ -14,6 +14,7 @@ from piecefit.fitting.training import _vector
 from piecefit.model.lazy import is_lazy
 
 _MERGED_AT_ONCE = 4
+_ADDED = ["piecefit target", "piecefit weights"]
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,21 @@ def of_collections(X: Any, y: Any, sample_weight: Any) -> Partitions:
                 f"X has {len(blocks['X'])} partitions, but {name} has {len(own)}. Take both from "
                 "one Dask frame."
             )
+    if all(hasattr(each, "map_partitions") for each in given.values()):
+        return _Delayed(_aligned(*given.values()))
     return _Delayed([dask.delayed(_part)(*own) for own in zip(*blocks.values(), strict=True)])
+
+
+def _aligned(X: Any, *vectors: Any) -> list[Any]:
+    """As one frame. Computed apart, the rows of a shuffle or a join could come in two orders."""
+    series = [each.squeeze(axis=1) if each.ndim == 2 else each for each in vectors]
+    joined = X.assign(**dict(zip(_ADDED, series, strict=False)))
+    return [dask.delayed(_split)(part, series[0].name) for part in joined.to_delayed()]
+
+
+def _split(joined: pd.DataFrame, target: Any) -> Part:
+    y, weights = (joined.get(name) for name in _ADDED)
+    return _part(joined.drop(columns=_ADDED, errors="ignore"), pd.Series(y, name=target), weights)
 
 
 def _blocks(name: str, collection: Any, X: Any) -> list[Any]:

@@ -44,6 +44,8 @@ def usable(part: Part, log_target: bool) -> tuple[pd.DataFrame, pd.Series, Float
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     if y.isna().any():
         raise DataError(f"The target {y.name!r} is missing (NaN). Drop the rows without a target.")
+    if np.isinf(y).any() or np.isinf(weights).any():
+        raise DataError(f"The target {y.name!r}, or a weight, holds infinity.")
     if log_target and (y <= 0).any():
         raise DataError(
             f"The target {y.name!r} falls to {y.min():g}, but only a positive number has a "
