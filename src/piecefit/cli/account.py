@@ -1,12 +1,12 @@
 """Telling the user what was read."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import pandas as pd
-
 from piecefit.cli import terminal
-from piecefit.cli.samples import Sample
+from piecefit.cli.samples import RowCount, Sample
 from piecefit.model import spelling
+from piecefit.model.schema import Kind
 from piecefit.model.text import wrap
 from piecefit.tables.reading import shown_name
 
@@ -16,18 +16,34 @@ _WIDTH = 100
 
 
 def report_rows(path: Path, sample: Sample) -> None:
-    dropped = {"with no target": sample.n_without_target, "of weight zero": sample.n_weightless}
-    n_read = len(sample.y) + sum(dropped.values())
+    report_count(path, sample.count)
+
+
+def report_count(path: Path | str, rows: RowCount, manner: str = "") -> None:
+    dropped = {"with no target": rows.without_target, "of weight zero": rows.weightless}
     reasons = " and ".join(f"{n:,} {reason}" for reason, n in dropped.items() if n)
-    outcome = f" Dropped {reasons}, leaving {len(sample.y):,}." if reasons else ""
-    terminal.notice(f"Read {spelling.count(n_read, 'row')} from {shown_name(path)}.{outcome}")
+    outcome = f" Dropped {reasons}, leaving {rows.used:,}." if reasons else ""
+    read = spelling.count(rows.read, "row")
+    terminal.notice(f"Read {read} from {shown_name(path)}{manner}.{outcome}")
 
 
 def report_columns(sample: Sample) -> None:
-    terminal.notice(f"  target: {spelling.name(str(sample.y.name))}")
+    def facts(name: str) -> tuple[int | None, int]:
+        column = sample.X[name]
+        n_levels = column.nunique() if column.dtype.kind not in "fM" else None
+        return n_levels, int(column.isna().sum())
+
+    list_columns(str(sample.y.name), sample.kinds, facts)
+
+
+def list_columns(
+    target: str, kinds: Mapping[str, Kind], facts: Callable[[str], tuple[int | None, int]]
+) -> None:
+    """`facts` counts a column's levels, if it has any, and its missing values."""
+    terminal.notice(f"  target: {spelling.name(target)}")
     for kind, plural in _PLURALS.items():
-        names = [name for name, found in sample.kinds.items() if found == kind]
-        listed = [_described(name, sample.X[name], kind) for name in names[:_MOST_NAMES_LISTED]]
+        names = [name for name, found in kinds.items() if found == kind]
+        listed = [_described(name, *facts(name)) for name in names[:_MOST_NAMES_LISTED]]
         if len(names) > len(listed):
             listed.append(f"and {len(names) - len(listed):,} more")
         if names:
@@ -37,8 +53,8 @@ def report_columns(sample: Sample) -> None:
                 terminal.notice(line)
 
 
-def _described(name: str, column: pd.Series, kind: str) -> str:
-    facts = [spelling.count(column.nunique(), "level")] if kind == "category" else []
-    if n_missing := int(column.isna().sum()):
+def _described(name: str, n_levels: int | None, n_missing: int) -> str:
+    facts = [] if n_levels is None else [spelling.count(n_levels, "level")]
+    if n_missing:
         facts.append(f"{n_missing:,} missing")
     return spelling.name(name) + (f" ({', '.join(facts)})" if facts else "")

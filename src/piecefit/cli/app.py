@@ -48,13 +48,23 @@ def _print_version(wanted: bool) -> None:
 
 Data = Annotated[
     Path,
-    typer.Argument(metavar="DATA", help="A CSV, Excel, Parquet or ARFF file, or - for a pipe."),
+    typer.Argument(
+        metavar="DATA",
+        help="A CSV, Excel, Parquet or ARFF file, a Parquet folder, or - for a pipe.",
+    ),
 ]
 SavedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A model saved with -o.")]
 Output = Annotated[
     Path | None, option("FILE", "Write here, not to standard output.", "-o", "--output")
 ]
 Report = Annotated[Path | None, option("FILE", "Write a report, as one HTML page.", "--report")]
+Stream = Annotated[
+    bool | None,
+    option("", "Read CSV or Parquet in blocks. Default: above 256 MB.", "--stream/--no-stream"),
+]
+Scheduler = Annotated[
+    str | None, option("ADDRESS", "Work on a Dask cluster, such as tcp://host:8786.", "--scheduler")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
@@ -103,6 +113,8 @@ def fit(
         bool,
         typer.Option("--calibrate", help="Prepare intervals, from --test or by cross-validation."),
     ] = False,
+    stream: Stream = None,
+    scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
     """Fit a model to a table, and print it with its errors."""
@@ -123,6 +135,8 @@ def fit(
         path,
         report,
         calibrate,
+        stream,
+        scheduler,
     )
     run(request, flags)
 
@@ -145,13 +159,14 @@ def curve(
     plot: Annotated[Path | None, option("FILE", "Save a plot as PNG, SVG or PDF.")] = None,
     report: Report = None,
     as_json: AsJson = False,
+    scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
     """Find the breaks in a curve of one variable, with their intervals."""
     from piecefit.cli.curve import Request, run
 
     columns = x, y, by, covariate or [], take_read_options(flags), weights, sigma
-    run(Request(data, *columns, level, output, table, plot, as_json, report), flags)
+    run(Request(data, *columns, level, output, table, plot, as_json, report, scheduler), flags)
 
 
 @app.command()
@@ -163,12 +178,13 @@ def compare(
     ] = None,
     report: Report = None,
     as_json: AsJson = False,
+    scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
     """Cross-validate several methods on the same folds, and recommend one."""
     from piecefit.cli.compare import Request, run
 
-    run(Request(data, take_read_options(flags), output, report, as_json), flags)
+    run(Request(data, take_read_options(flags), output, report, as_json, scheduler), flags)
 
 
 @app.command()
@@ -187,13 +203,14 @@ def predict(
         list[str] | None, option("COL", "Copy an input column to the output. Repeatable.")
     ] = None,
     keep_all: Annotated[bool, typer.Option("--keep-all", help="Copy every input column.")] = False,
+    stream: Stream = None,
     **flags: Any,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
     from piecefit.cli.predict import Request, run
 
     reading = take_read_options(flags)
-    run(Request(model, data, reading, output, interval, explain, keep or [], keep_all))
+    run(Request(model, data, reading, output, interval, explain, keep or [], keep_all, stream))
 
 
 @app.command()

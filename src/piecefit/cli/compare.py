@@ -17,6 +17,7 @@ from piecefit.cli.compare_output import check_outputs, present
 from piecefit.cli.options import check_left_out, mentioned_names
 from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.samples import Roles, Sample
+from piecefit.cli.scheduler import joblib_on
 from piecefit.errors import OptionError, PiecefitError
 from piecefit.evaluation.comparing import check_jobs, compare
 from piecefit.evaluation.methods import estimators_of, method_names, split_labels
@@ -37,6 +38,7 @@ class Request:
     output: Path | None
     report: Path | None
     as_json: bool
+    scheduler: str | None
 
 
 def run(request: Request, flags: Mapping[str, Any]) -> None:
@@ -44,16 +46,21 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
     estimators = estimators_of(labels or None)
     plan = {name: flags[name] for name in _PLAN if flags[name] is not None}
     n_jobs = n_threads() if flags["jobs"] is None else flags["jobs"]
+    if request.scheduler is not None:
+        if flags["jobs"] is not None:
+            raise OptionError("--jobs does not go with --scheduler, which uses every worker.")
+        n_jobs = -1
     with _as_flags():
         Plan(**plan)
         check_jobs(n_jobs)
     resume = None if flags["resume"] is None else Path(flags["resume"])
     check_outputs(request, flags["csv"], resume, paths)
     ours = [estimator for estimator in estimators.values() if isinstance(estimator, Estimator)]
-    read, notes = _read(_named(paths), request.reading, flags, ours)
-    tables = {name: (sample.X, sample.y, sample.weights) for name, sample in read.items()}
-    with _journal(resume) as journal, terminal.progress("Comparing"), _as_flags():
-        comparison = compare(tables, estimators, **plan, n_jobs=n_jobs, resume=journal)
+    with joblib_on(request.scheduler):
+        read, notes = _read(_named(paths), request.reading, flags, ours)
+        tables = {name: (sample.X, sample.y, sample.weights) for name, sample in read.items()}
+        with _journal(resume) as journal, terminal.progress("Comparing"), _as_flags():
+            comparison = compare(tables, estimators, **plan, n_jobs=n_jobs, resume=journal)
     present(
         comparison, replace(comparison, notes=[*notes, *comparison.notes]), request, flags["csv"]
     )

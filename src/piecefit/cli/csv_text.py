@@ -10,13 +10,13 @@ import pandas as pd
 _FORMULA = re.compile(r"^(?!\s*(?:[-+][0-9.,]+(?:[eE][-+]?[0-9]+)?%?|-+)\s*\Z)(?=\s*[-+=@]|[\t\r])")
 
 
-def csv_text(table: pd.DataFrame, quoted: bool = False) -> str:
+def csv_text(table: pd.DataFrame, quoted: bool = False, header: bool = True) -> str:
     """With `quoted`, all text is in quotes, so that a name such as 007 stays as it is."""
     inert = table.rename(columns=_inert)
     for name in inert.select_dtypes(exclude=["number", "bool", "datetime"]).columns:
         inert[name] = inert[name].map(_inert)
     quoting: Any = csv.QUOTE_NONNUMERIC if quoted else csv.QUOTE_MINIMAL
-    return inert.to_csv(index=False, lineterminator="\n", quoting=quoting)
+    return inert.to_csv(index=False, header=header, lineterminator="\n", quoting=quoting)
 
 
 def _inert(cell: object) -> object:

@@ -20,6 +20,7 @@ from piecefit.cli.options import check_options
 from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.outputs import check_output
 from piecefit.cli.samples import Sample
+from piecefit.cli.scheduler import joblib_on
 from piecefit.errors import DataError, OptionError
 from piecefit.files import replacing
 from piecefit.fitting import options
@@ -54,6 +55,7 @@ class Request:
     plot: Path | None
     as_json: bool
     report: Path | None
+    scheduler: str | None
 
 
 def run(request: Request, flags: Mapping[str, Any]) -> None:
@@ -64,6 +66,15 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
         settings = Settings.of(estimator.get_params())
         options.level(request.level)
     check_options(estimator)
+    if request.scheduler is not None and not request.by:
+        raise OptionError("--scheduler spreads groups over a cluster, so it needs --by.")
+    with joblib_on(request.scheduler):
+        _fit(request, estimator, settings, parameters)
+
+
+def _fit(
+    request: Request, estimator: CurveRegressor, settings: Settings, parameters: list[str]
+) -> None:
     notes: list[str] = []
     with terminal.progress("Reading"), report.noting(notes):
         file = open_table(request.data, request.reading)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from piecefit.cli import account, report, samples, terminal
@@ -14,17 +15,25 @@ from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.outputs import check_output
 from piecefit.cli.path import check_path, path_table, save_path
 from piecefit.cli.predict import report_departures
-from piecefit.cli.samples import Roles, Sample
+from piecefit.cli.samples import Roles, RowCount, Sample
+from piecefit.cli.scheduler import connected
 from piecefit.cli.validation import baseline_inputs, folds_for
-from piecefit.errors import DataError, OptionError, PiecefitError
+from piecefit.errors import OptionError, PiecefitError
 from piecefit.evaluation.baseline import LinearBaseline
 from piecefit.evaluation.folds import cross_validated_rmse
 from piecefit.evaluation.metrics import rmse
 from piecefit.model import spelling
+from piecefit.model.model import Model
+from piecefit.model.schema import Kind
 from piecefit.model.storage import to_document
 from piecefit.model.text import describe
 from piecefit.tables.options import ReadOptions
-from piecefit.tables.reading import STANDARD_INPUT
+from piecefit.tables.reading import STANDARD_INPUT, TableFile
+
+_INSTEAD = {
+    "--cv": "Hold some rows out in a file for --test.",
+    "--calibrate": "Save the model, and run piecefit calibrate on rows that it did not see.",
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,8 @@ class Request:
     path: Path | None
     report: Path | None
     calibrate: bool
+    stream: bool | None
+    scheduler: str | None
 
 
 def _checked_estimator(request: Request, flags: Mapping[str, Any]) -> Any:
@@ -66,16 +77,108 @@ def _checked_estimator(request: Request, flags: Mapping[str, Any]) -> Any:
 
 def run(request: Request, flags: Mapping[str, Any]) -> None:
     estimator = _checked_estimator(request, flags)
-    fits = {"model": estimator, "linear": LinearBaseline(log_target=estimator.log_target)}
+    is_asked = _is_asked_to_stream(request, estimator)
+    file = TableFile(request.data, request.reading)
+    if request.scheduler is not None and (file.format != "parquet" or file.is_piped):
+        raise OptionError(
+            "--scheduler needs a Parquet file or folder that the workers can read at the same path."
+        )
     notes: list[str] = []
     with report.noting(notes):
-        training, test = _read(request, estimator)
-    X, y, weights = training.X, training.y, training.weights
-    if estimator.log_target and (y <= 0).any():
-        raise DataError(
-            f"--log-target needs a positive target, but {y.name!r} is {y[y <= 0].iloc[0]:g} in "
-            f"{training.place(y[y <= 0].index[0])}."
+        is_large = request.stream is None and estimator.fits_partitions and file.is_large
+    if is_asked or (is_large and not _needing_all_rows(request)):
+        _run_in_blocks(request, estimator, file, flags)
+        return
+    if is_large:
+        flag = _needing_all_rows(request)
+        terminal.notice(f"Note: {flag} needs all rows in memory, so the file is read whole.")
+    _run_in_memory(request, estimator, file, flags, notes)
+
+
+def _needing_all_rows(request: Request) -> str | None:
+    given = {
+        "--cv": request.cv,
+        "--calibrate": request.calibrate,
+        "--report": request.report,
+        "--path": request.path,
+    }
+    return next((flag for flag, value in given.items() if value), None)
+
+
+def _is_asked_to_stream(request: Request, estimator: Any) -> bool:
+    """Refuse if it is, and that cannot be done."""
+    if request.scheduler is None and not request.stream:
+        return False
+    asked = "--stream" if request.scheduler is None else "--scheduler"
+    if request.stream is False:
+        raise OptionError("--scheduler reads in blocks, so it does not go with --no-stream.")
+    if not estimator.fits_partitions:
+        raise OptionError(
+            f"This method needs all rows in memory, so it does not go with {asked}. Use --method "
+            "auto, or --method emprr with --solver em."
         )
+    if flag := _needing_all_rows(request):
+        raise OptionError(
+            f"{flag} needs all rows in memory, so it does not go with {asked}. "
+            f"{_INSTEAD.get(flag, 'Use it on a sample of the rows.')}"
+        )
+    return True
+
+
+def _run_in_blocks(
+    request: Request, estimator: Any, file: TableFile, flags: Mapping[str, Any]
+) -> None:
+    from piecefit.cli.block_tests import BlockTest
+    from piecefit.cli.parts import read_parts
+
+    test_file = request.test and TableFile(request.test, samples.options_for_test(file.options, ()))
+    with connected(request.scheduler) as client, TemporaryDirectory(prefix="piecefit-") as folder:
+        with terminal.progress("Reading"):
+            roles, log_target = _roles(request, estimator), estimator.log_target
+            training = read_parts(request.data, file, roles, log_target, Path(folder), client)
+        check_left_out(estimator, "--use", training.unused if request.use else [])
+        account.report_count(request.data, training.rows, ", in blocks")
+        account.list_columns(training.target, training.kinds, training.facts.__getitem__)
+        test = BlockTest(test_file, training, request.weights) if test_file else None
+        with terminal.progress("Fitting"), spelled_as_flags(flags):
+            model = estimator.fit(training.partitions, None).model_
+    _save(model, request.output)
+    if not request.as_json:
+        terminal.notice("")
+        terminal.result(describe(model, width=terminal.width()) + "\n")
+    # Each piece has been measured on all its rows.
+    by_piece = [piece.error for piece in model.pieces], [piece.weight for piece in model.pieces]
+    errors = {"training": {"model": rmse(by_piece[0], 0.0, by_piece[1])}}
+    counts = {"training": training.rows}
+    if test:
+        with terminal.progress("Testing"):
+            error, counts["test"] = test.measure(model)
+        errors["test"] = {"model": error}
+    if request.as_json:
+        document = _document(request, training.target, training.kinds, counts, errors)
+        terminal.json_result(document | {"model": to_document(model)})
+        return
+    terminal.result(error_table(training.target, errors))
+    if not test:
+        terminal.notice("Training error flatters a model. For a fair one, add --test.")
+
+
+def _save(model: Model, output: Path | None) -> None:
+    """Saved at once, so that nothing that follows can lose it."""
+    if output:
+        model.save(output)
+        terminal.notice(f"Saved the model to {output}.")
+
+
+def _run_in_memory(
+    request: Request, estimator: Any, file: TableFile, flags: Mapping[str, Any], notes: list[str]
+) -> None:
+    fits = {"model": estimator, "linear": LinearBaseline(log_target=estimator.log_target)}
+    with report.noting(notes):
+        training, test = _read(request, estimator, file)
+    X, y, weights = training.X, training.y, training.weights
+    if estimator.log_target:
+        training.check_positive()
     folds = None if request.cv is None else folds_for(estimator, training, request.cv)
     if request.report and not (folds or test):
         folds = report.report_folds(estimator, training, notes)
@@ -86,10 +189,7 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
             model = estimator.fit(X, y, sample_weight=weights).model_
         if request.calibrate:
             model = calibrated_model(estimator, training, test)
-        # Saved at once, so that nothing that follows can lose it.
-        if request.output:
-            model.save(request.output)
-            terminal.notice(f"Saved the model to {request.output}.")
+        _save(model, request.output)
         steps = save_path(estimator.path_, request.path) if request.path else []
         fits["linear"].fit(inputs["linear"], y, sample_weight=weights)
     if not request.as_json:
@@ -120,7 +220,8 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
         report.write_fit_report(request, estimator, training, test, folds, errors, notes)
 
     if request.as_json:
-        document = _document(request, training, test, errors)
+        counts = {"training": training.count} | ({"test": test.count} if test else {})
+        document = _document(request, str(y.name), training.kinds, counts, errors)
         if steps:
             scale = "log" if estimator.log_target else "target"
             document["path"] = {"validation": "inner", "scale": scale, "models": steps}
@@ -133,21 +234,29 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
 
 
 def error_table(target: str, errors: Mapping[str, Mapping[str, float]]) -> str:
-    """Lay out labelled errors, the model's beside the linear fit's."""
-    rows = [(f"RMSE of {spelling.name(target)}", "this model", "linear fit")]
+    """Lay out labelled errors, the model's beside the linear fit's if there is one."""
+    titles = {"model": "this model", "linear": "linear fit"}
+    roles = list(next(iter(errors.values())))
+    rows = [(f"RMSE of {spelling.name(target)}", [titles[role] for role in roles])]
     rows += [
-        (f"  {label}", spelling.brief(error["model"]), spelling.brief(error["linear"]))
+        (f"  {label}", [spelling.brief(error[role]) for role in roles])
         for label, error in errors.items()
     ]
-    width = max(len(label) for label, _, _ in rows)
-    return "\n".join(f"{label:<{width}}  {ours:>12}  {linear:>12}" for label, ours, linear in rows)
+    width = max(len(label) for label, _ in rows)
+    return "\n".join(
+        f"{label:<{width}}" + "".join(f"  {cell:>12}" for cell in cells) for label, cells in rows
+    )
 
 
-def _read(request: Request, estimator: Any) -> tuple[Sample, Sample | None]:
+def _roles(request: Request, estimator: Any) -> Roles:
+    mentioned = mentioned_names(estimator)
+    return Roles(request.target, request.weights, request.use, request.drop, mentioned)
+
+
+def _read(request: Request, estimator: Any, file: TableFile) -> tuple[Sample, Sample | None]:
     weights, test = request.weights, None
-    roles = Roles(request.target, weights, request.use, request.drop, mentioned_names(estimator))
     with terminal.progress("Reading"):
-        training = samples.read_training(request.data, request.reading, roles)
+        training = samples.training_sample(request.data, file.whole(), _roles(request, estimator))
         if request.test:
             test = samples.read_test(request.test, request.reading, training, weights)
     check_left_out(estimator, "--use", training.unused if request.use else [])
@@ -165,15 +274,22 @@ def _errors(fits: Mapping[str, Any], sample: Sample) -> dict[str, float]:
 
 
 def _document(
-    request: Request, training: Sample, test: Sample | None, errors: Mapping[str, dict[str, float]]
+    request: Request,
+    target: str,
+    kinds: Mapping[str, Kind],
+    counts: Mapping[str, RowCount],
+    errors: Mapping[str, dict[str, float]],
 ) -> dict[str, Any]:
     return {
         "method": request.method,
-        "target": training.y.name,
-        "inputs": training.kinds,
-        "data": {"training": training.counts()} | ({"test": test.counts()} if test else {}),
+        "target": target,
+        "inputs": kinds,
+        "data": {label: count.document() for label, count in counts.items()},
         "rmse": {
-            label: {role: value if math.isfinite(value) else None for role, value in pair.items()}
+            label: {
+                role: pair[role] if math.isfinite(pair.get(role, math.nan)) else None
+                for role in ("model", "linear")
+            }
             for label, pair in errors.items()
         },
     }

@@ -1,5 +1,8 @@
 """The predict command."""
 
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,8 +19,9 @@ from piecefit.model.model import Model, load
 from piecefit.model.prediction import departures
 from piecefit.model.spelling import count
 from piecefit.tables.matching import expecting, frame_for
+from piecefit.tables.notices import once_each
 from piecefit.tables.options import ReadOptions
-from piecefit.tables.reading import open_table
+from piecefit.tables.reading import TableFile
 from piecefit.tables.table import Table
 
 
@@ -31,31 +35,53 @@ class Request:
     explain: bool
     keep: list[str]
     keep_all: bool
+    stream: bool | None
 
 
 def run(request: Request) -> None:
-    output, level, explain = request.output, request.level, request.explain
+    output = request.output
     check_output(output, request.model, request.data)
     model = load(request.model)
-    with terminal.progress("Predicting"), spelled_as_flags(["level"], {"level": "interval"}):
-        file = open_table(request.data, expecting(model, request.reading))
-        kept = [file.find([name])[name] for name in request.keep]
-        X = frame_for(model, file)
-        limits = None if level is None else model.predict_interval(X, level)
-        table = model.explain(X) if explain else pd.DataFrame({"prediction": model.predict(X)})
-        if limits is not None:
-            table.insert(1, "low", limits[:, 0])
-            table.insert(2, "high", limits[:, 1])
-        if explain:
-            table["piece"] = table["piece"].map(_as_printed)
-        text = csv_text(_after_inputs(table, file, file.names if request.keep_all else kept))
-    report_departures(model, X, "row")
-    if output is None:
-        terminal.program(text)
-        return
-    with replacing(output) as stream:
-        stream.write(text)
-    terminal.notice(f"Wrote {count(len(X), 'prediction')} to {output}.")
+    file = TableFile(request.data, expecting(model, request.reading))
+    unusual = Unusual(model)
+    with (
+        ExitStack() as stack,
+        terminal.progress("Predicting", in_place=output is not None),
+        spelled_as_flags(["level"], {"level": "interval"}),
+    ):
+        write: Callable[[str], object] = terminal.program
+        if streams := file.is_large if request.stream is None else request.stream:
+            stack.enter_context(once_each())
+        for number, table in enumerate(tables_of(file, streams)):
+            X = frame_for(model, table)
+            text = csv_text(_results(request, model, table, X), header=number == 0)
+            unusual.add(X)
+            if output and number == 0:
+                write = stack.enter_context(replacing(output)).write
+            write(text)
+    unusual.report("row")
+    if output:
+        terminal.notice(f"Wrote {count(unusual.n_rows, 'prediction')} to {output}.")
+
+
+def tables_of(file: TableFile, in_blocks: bool) -> Iterator[Table]:
+    if not in_blocks:
+        return iter([file.whole()])
+    from piecefit.tables.blocks import blocks_of  # A small file need not wait for this.
+
+    return blocks_of(file)
+
+
+def _results(request: Request, model: Model, file: Table, X: pd.DataFrame) -> pd.DataFrame:
+    kept = [file.find([name])[name] for name in request.keep]
+    limits = None if request.level is None else model.predict_interval(X, request.level)
+    table = model.explain(X) if request.explain else pd.DataFrame({"prediction": model.predict(X)})
+    if limits is not None:
+        table.insert(1, "low", limits[:, 0])
+        table.insert(2, "high", limits[:, 1])
+    if request.explain:
+        table["piece"] = table["piece"].map(_as_printed)
+    return _after_inputs(table, file, file.names if request.keep_all else kept)
 
 
 def _after_inputs(results: pd.DataFrame, file: Table, names: list[str]) -> pd.DataFrame:
@@ -74,19 +100,39 @@ def _as_printed(piece: int | tuple[int, ...]) -> int | str:
     return " ".join(str(each + 1) for each in piece) if isinstance(piece, tuple) else piece + 1
 
 
+class Unusual:
+    """Counts of the rows that were predicted by the model's rules for unusual inputs."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self.n_rows, self._n_clipped = model, 0, 0
+        self._unseen = Counter(dict.fromkeys(model.columns, 0))
+        self._missing: Counter[str] = Counter()
+
+    def add(self, X: pd.DataFrame) -> None:
+        model = self._model
+        found = departures(model, X)
+        self.n_rows += len(X)
+        self._n_clipped += found.clipped
+        self._unseen.update(found.unseen)
+        for name, values in Frame(X).encode(model.schema, model.inputs).items():
+            self._missing[name] += int(np.isnan(values).sum())
+
+    def report(self, noun: str) -> None:
+        if self._n_clipped:
+            terminal.notice(
+                f"Note: {self._n_clipped:,} of {count(self.n_rows, noun)} had an input or a "
+                "prediction clipped to the model's range."
+            )
+        for name, n_rows in (+self._unseen).items():
+            terminal.notice(
+                f"Note: in {count(n_rows, noun)}, {name!r} has a level not seen in training, "
+                "which counts as missing."
+            )
+        for name, n_rows in (+self._missing).items():
+            terminal.notice(f"Note: in {count(n_rows, noun)}, {name!r} is missing.")
+
+
 def report_departures(model: Model, X: pd.DataFrame, noun: str) -> None:
-    """Say how many rows were predicted by the model's rules for unusual inputs."""
-    found = departures(model, X)
-    if found.clipped:
-        terminal.notice(
-            f"Note: {found.clipped:,} of {count(len(X), noun)} had an input or a prediction "
-            "clipped to the model's range."
-        )
-    for name, n_rows in found.unseen.items():
-        terminal.notice(
-            f"Note: in {count(n_rows, noun)}, {name!r} has a level not seen in training, "
-            "which counts as missing."
-        )
-    for name, values in Frame(X).encode(model.schema, model.inputs).items():
-        if n_missing := int(np.isnan(values).sum()):
-            terminal.notice(f"Note: in {count(n_missing, noun)}, {name!r} is missing.")
+    unusual = Unusual(model)
+    unusual.add(X)
+    unusual.report(noun)

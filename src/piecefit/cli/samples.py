@@ -1,7 +1,9 @@
 """A file's columns sorted into inputs, target and weights."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, replace
+from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,31 @@ class Roles:
 
 
 @dataclass(frozen=True)
+class RowCount:
+    used: int = 0
+    without_target: int = 0
+    weightless: int = 0
+
+    def __add__(self, other: "RowCount") -> "RowCount":
+        return RowCount(*map(add, astuple(self), astuple(other)))
+
+    @property
+    def read(self) -> int:
+        return self.used + self.without_target + self.weightless
+
+    def document(self) -> dict[str, Any]:
+        dropped = {"missing_target": self.without_target, "zero_weight": self.weightless}
+        return {"rows_used": self.used, "rows_dropped": dropped}
+
+    def require_rows(self, target: str, weights: str | None) -> None:
+        if not self.used:
+            wanted = f"a value of {target!r}" + (" and a weight above zero" if weights else "")
+            raise DataError(
+                f"No row has {wanted}." if self.read else "The file has names but no rows."
+            )
+
+
+@dataclass(frozen=True)
 class Sample:
     """The usable rows of a file, indexed by their position in it, and counts of the others."""
 
@@ -46,12 +73,26 @@ class Sample:
 
     @property
     def kinds(self) -> dict[str, Kind]:
-        by_letter: dict[str, Kind] = {"f": "number", "M": "date"}
-        return {str(n): by_letter.get(t.kind, "category") for n, t in self.X.dtypes.items()}
+        return kinds_of(self.X)
+
+    @property
+    def count(self) -> RowCount:
+        return RowCount(len(self.y), self.n_without_target, self.n_weightless)
 
     def counts(self) -> dict[str, Any]:
-        dropped = {"missing_target": self.n_without_target, "zero_weight": self.n_weightless}
-        return {"rows_used": len(self.y), "rows_dropped": dropped}
+        return self.count.document()
+
+    def check_positive(self) -> None:
+        if len(low := self.y[self.y <= 0]):
+            raise DataError(
+                f"--log-target needs a positive target, but {low.name!r} is {low.iloc[0]:g} in "
+                f"{self.place(low.index[0])}."
+            )
+
+
+def kinds_of(X: pd.DataFrame) -> dict[str, Kind]:
+    by_letter: dict[str, Kind] = {"f": "number", "M": "date"}
+    return {str(n): by_letter.get(t.kind, "category") for n, t in X.dtypes.items()}
 
 
 def require_columns(path: Path, table: Table) -> None:
@@ -80,7 +121,23 @@ def claimed_columns(
 
 
 def read_training(path: Path, options: ReadOptions, roles: Roles) -> Sample:
-    table = open_table(path, options)
+    return training_sample(path, open_table(path, options), roles)
+
+
+def training_sample(path: Path, table: Table, roles: Roles) -> Sample:
+    inputs, target, weights = chosen_columns(path, table, roles)
+    X = table.frame(inputs)
+    if not roles.use:
+        wanted = wanted_columns(table, roles, inputs)
+        reasons = {n: identifier_reason(n, X[n]) for n in inputs if n not in wanted}
+        codes = [name for name in reasons if may_be_codes(name, X[name])]
+        X = X[without_identifiers(kinds_of(X), reasons, codes, table.options)]
+    unused = [name for name in table.names if name != target and name not in X]
+    return replace(usable_rows(table, X, target, weights), unused=unused)
+
+
+def chosen_columns(path: Path, table: Table, roles: Roles) -> tuple[list[str], str, str | None]:
+    """Return the inputs, the target and the weights."""
     require_columns(path, table)
     named = claimed_columns(
         table,
@@ -105,45 +162,67 @@ def read_training(path: Path, options: ReadOptions, roles: Roles) -> Sample:
         raise OptionError(
             f"Column {target!r} is the target and cannot be a {kind}. Choose another with --target."
         )
-    X = table.frame(inputs)
-    if not roles.use:
-        wanted = {*table.declared, *match_names(roles.mentioned, inputs).values()}
-        X = _without_identifiers(X, wanted, options)
-    unused = [name for name in table.names if name != target and name not in X]
-    return replace(usable_rows(table, X, target, weights), unused=unused)
+    return inputs, target, weights
 
 
-def _without_identifiers(X: pd.DataFrame, wanted: set[str], options: ReadOptions) -> pd.DataFrame:
-    reasons = {name: identifier_reason(name, X[name]) for name in X.columns if name not in wanted}
-    if sum(map(bool, reasons.values())) == len(X.columns):
+def wanted_columns(table: Table, roles: Roles, inputs: Sequence[str]) -> set[str]:
+    """Return the inputs that an option names, which are kept even if they look like identifiers."""
+    return {*table.declared, *match_names(roles.mentioned, inputs).values()}
+
+
+def without_identifiers(
+    kinds: Mapping[str, Kind],
+    reasons: Mapping[str, str | None],
+    codes: Collection[str],
+    options: ReadOptions,
+) -> list[str]:
+    """Return the inputs that have no reason to be left out. `codes` are pointed out."""
+    if not (kept := [name for name in kinds if not reasons.get(name)]):
+        first = next(iter(kinds))
         raise DataError(
-            f"Column {X.columns[0]!r} looks like {reasons[X.columns[0]]}, and no other input is "
+            f"Column {first!r} looks like {reasons[first]}, and no other input is "
             "left. Name the inputs with --use."
         )
     for name, reason in reasons.items():
-        keep = options.spelled("numeric" if X[name].dtype.kind == "f" else "categorical", name)
+        keep = options.spelled("numeric" if kinds[name] == "number" else "categorical", name)
         if reason:
             note(f"Column {name!r} is left out as {reason}. {keep} keeps it.")
-        elif may_be_codes(name, X[name]):
+        elif name in codes:
             declare = options.spelled("categorical", name)
             note(f"Column {name!r} is read as numbers. If they are codes, add {declare}.")
-    return X.drop(columns=[name for name, reason in reasons.items() if reason])
+    return kept
+
+
+def options_for_test(options: ReadOptions, known: Sequence[Column]) -> ReadOptions:
+    shared = replace(options, data_rows=None, format=None, numeric=(), categorical=(), date=())
+    return replace(shared, known=known)
 
 
 def read_test(path: Path, options: ReadOptions, training: Sample, weights: str | None) -> Sample:
     """Read a file with the training file's columns and kinds."""
-    shared = replace(options, data_rows=None, format=None, numeric=(), categorical=(), date=())
     known = [_described(name, kind, training.X[name]) for name, kind in training.kinds.items()]
-    table, target = open_table(path, replace(shared, known=known)), str(training.y.name)
-    names = [*training.kinds, target, *([weights] if weights else [])]
+    table, target = open_table(path, options_for_test(options, known)), str(training.y.name)
+    with testing_on(path):
+        return _with_rows(test_rows(table, target, weights), weights or table.source.weights)
+
+
+@contextmanager
+def testing_on(path: Path | str) -> Iterator[None]:
     try:
-        check_numbering(table, names, target)
-        in_file = find_needed(table, names, names)
-        columns = {column.name: table.read_as(in_file[column.name], column) for column in known}
-        weights = in_file[weights] if weights else table.source.weights
-        return usable_rows(table, pd.DataFrame(columns), in_file[target], weights)
+        yield
     except DataError as error:
         raise DataError(f"Cannot test on {shown_name(path)}. {error}") from None
+
+
+def test_rows(table: Table, target: str, weights: str | None) -> Sample:
+    """Read the columns that the table's options know. There may be no usable row."""
+    known = table.options.known
+    names = [*(column.name for column in known), target, *([weights] if weights else [])]
+    check_numbering(table, names, target)
+    in_file = find_needed(table, names, names)
+    columns = {column.name: table.read_as(in_file[column.name], column) for column in known}
+    weights = in_file[weights] if weights else table.source.weights
+    return rows_with_target(table, pd.DataFrame(columns), in_file[target], weights)
 
 
 def _described(name: str, kind: Kind, values: pd.Series) -> Column:
@@ -157,6 +236,17 @@ def _described(name: str, kind: Kind, values: pd.Series) -> Column:
 def usable_rows(
     table: Table, X: pd.DataFrame, target: str, weights: str | None, flag: str = "--target"
 ) -> Sample:
+    return _with_rows(rows_with_target(table, X, target, weights, flag), weights)
+
+
+def _with_rows(sample: Sample, weights: str | None) -> Sample:
+    sample.count.require_rows(str(sample.y.name), weights)
+    return sample
+
+
+def rows_with_target(
+    table: Table, X: pd.DataFrame, target: str, weights: str | None, flag: str = "--target"
+) -> Sample:
     try:
         y = table.numbers(target)
     except DataError as error:
@@ -167,8 +257,5 @@ def usable_rows(
         where = place(int(invalid.argmax()))
         raise DataError(f"The weight {weights!r} is negative or missing in {where}.")
     kept = known & (counts > 0)
-    if not kept.any():
-        wanted = f"a value of {target!r}" + (" and a weight above zero" if weights else "")
-        raise DataError(f"No row has {wanted}." if len(y) else "The file has names but no rows.")
     dropped = int((~known).sum()), int((known & ~kept).sum())
     return Sample(X[kept], pd.Series(y, name=target)[kept], counts[kept], *dropped, place)

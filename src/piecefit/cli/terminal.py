@@ -109,9 +109,12 @@ def notices() -> Iterator[None]:
 
 
 @contextmanager
-def progress(title: str) -> Iterator[None]:
-    """Show the latest step of long work: in place on a terminal, else as an occasional line."""
-    if sys.stderr.isatty():
+def progress(title: str, in_place: bool = True) -> Iterator[None]:
+    """Show the latest step of long work: in place on a terminal, else as an occasional line.
+
+    Work that prints results cannot show it in place, since rich then takes over standard output.
+    """
+    if in_place and sys.stderr.isatty():
         from rich.console import Console
         from rich.text import Text
 

@@ -14,8 +14,10 @@ import numpy as np
 from piecefit.arrays import Floats
 from piecefit.errors import DataError
 from piecefit.model.cells import Cells
+from piecefit.model.schema import Kind
 from piecefit.tables.column import Counted
 from piecefit.tables.datings import dating
+from piecefit.tables.kinds import apparent_kind
 from piecefit.tables.marks import is_dash
 from piecefit.tables.notices import Notices
 from piecefit.tables.numerals import marks_shown, numeral
@@ -44,14 +46,22 @@ class BlockTable(Table):
         super().__init__(source, options)
         self.witnesses = witnesses
 
-    def dates(self, name: str, is_guess: bool) -> Any:
-        return self._dates(self.source.cells(name), is_guess)
+    def apparent_kind(self, name: str) -> Kind:
+        if (cells := self.source.cells(name)).storage != "O":
+            return "number" if cells.storage == "f" else "date"
+        column = self._distinct(cells)
+        return apparent_kind(column.values, column.counts)
 
-    def hear(self, name: str, others: dict[object, Witness], are_dates: bool) -> None:
+    def measurements(self, name: str, kind: Kind) -> Any:
+        read = self._dates if kind == "date" else self._numbers
+        return read(self.source.cells(name), name not in self.declared)
+
+    def hear(self, name: str, others: dict[object, Witness]) -> None:
         """Take in the witnesses of a block that was read without those known here."""
         own = self.witnesses.setdefault(name, {})
         if new := {form: each for form, each in others.items() if form not in own}:
             own |= new
+            are_dates = any(isinstance(each.reading, np.datetime64) for each in own.values())
             with Notices().gathering():
                 (self._dates if are_dates else self._numbers)(Cells(name, []), False)
 
@@ -62,7 +72,7 @@ class BlockTable(Table):
         values = read(cells, is_guess)
         found = self.source.examples(cells.name, self.witnesses.get(cells.name, ()))
         new = {f: Witness(text, cells.place(row), values[row]) for f, (row, text) in found.items()}
-        self.hear(cells.name, new, are_dates=False)
+        self.hear(cells.name, new)
         return values
 
     def _dates(self, cells: Cells, is_guess: bool) -> Any:

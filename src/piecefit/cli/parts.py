@@ -1,0 +1,235 @@
+"""A large training file as parts that a fit loads one at a time.
+
+One pass reads every block as drafts, and settles what the columns are. Text is parsed only then,
+and its drafts wait in a folder. Parquet is read again, here or on a cluster's workers.
+"""
+
+import logging
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from piecefit.arrays import Floats, Ints
+from piecefit.cli import samples
+from piecefit.cli.samples import Roles, RowCount
+from piecefit.errors import DataError
+from piecefit.fitting.partitions import Loaded, Loader, Part, Partitions
+from piecefit.model.schema import Column, Kind
+from piecefit.tables.blocks import blocks_of, stretches_of
+from piecefit.tables.notices import Notices, once_each
+from piecefit.tables.options import ReadOptions
+from piecefit.tables.parquet import ParquetRows
+from piecefit.tables.parquet_files import Stretch
+from piecefit.tables.profiles import Draft, Finish, Profile, draft_of
+from piecefit.tables.reading import TableFile
+from piecefit.tables.witnesses import BlockTable, Witnesses
+
+# A cluster's first pass returns each block's levels, so only this many are asked for at a time.
+_BLOCKS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Parts:
+    """`facts` counts each input's levels, if it has any, and its missing values."""
+
+    partitions: Partitions
+    target: str
+    known: list[Column]
+    facts: dict[str, tuple[int | None, int]]
+    rows: RowCount
+    unused: list[str]
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {column.name: column.kind for column in self.known}
+
+
+class _Drafted(NamedTuple):
+    """A block's inputs in every row, and the target and weights in those that are `usable`."""
+
+    inputs: dict[str, Draft]
+    usable: Ints
+    y: pd.Series
+    weights: Floats | None
+    rows: RowCount
+
+    def part(self, finishes: Sequence[Finish]) -> Part:
+        kept = slice(None) if self.rows.used == self.rows.read else self.usable
+        columns = {each.name: each.values(self.inputs[each.name])[kept] for each in finishes}
+        return Part(pd.DataFrame(columns, copy=False), self.y, self.weights)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """How to read one more block: with the kinds and witnesses of those before it."""
+
+    kinds: dict[str, Kind | None]
+    target: str
+    weights: str | None
+    log_target: bool
+    options: ReadOptions
+    witnesses: Witnesses
+
+    def drafted(self, table: BlockTable) -> _Drafted:
+        inputs = {name: draft_of(table, name, kind) for name, kind in self.kinds.items()}
+        no_inputs = pd.DataFrame(index=pd.RangeIndex(table.n_rows))
+        sample = samples.rows_with_target(table, no_inputs, self.target, self.weights)
+        if self.log_target:
+            sample.check_positive()
+        y, weights = sample.y.reset_index(drop=True), sample.weights if self.weights else None
+        return _Drafted(inputs, sample.y.index.to_numpy(), y, weights, sample.count)
+
+    def opened(self, stretch: Stretch) -> BlockTable:
+        if absent := [file.path for file in stretch.files if not Path(file.path).is_file()]:
+            raise DataError(f"{absent[0]} is gone, or is not at that path on every worker.")
+        return BlockTable(ParquetRows(stretch), self.options, deepcopy(self.witnesses))
+
+
+@dataclass
+class _Survey:
+    """`overflowed` says why each column with too many levels is no input."""
+
+    plan: _Plan
+    wanted: set[str]
+    profiles: dict[str, Profile]
+    rows: RowCount = field(default_factory=RowCount)
+    overflowed: dict[str, str] = field(default_factory=dict)
+
+    def add(self, profiles: Iterable[Profile], rows: RowCount) -> None:
+        self.rows += rows
+        for later in profiles:
+            if (name := later.name) in self.overflowed:
+                continue
+            own = self.profiles[name]
+            own.add(later, self.plan.options)
+            if reason := own.overflow(name in self.wanted):
+                self.overflowed[name] = reason
+                own.levels.clear()
+        kinds = {n: own.kind for n, own in self.profiles.items() if n not in self.overflowed}
+        self.plan = replace(self.plan, kinds=kinds)
+
+
+def read_parts(
+    path: Path, file: TableFile, roles: Roles, log_target: bool, folder: Path, client: Any
+) -> Parts:
+    """`folder` must outlast the parts. `client` is a cluster's, or None."""
+    with once_each():
+        blocks = blocks_of(file)
+        table = next(blocks)
+        inputs, target, weights = samples.chosen_columns(path, table, roles)
+        wanted = set(inputs) if roles.use else samples.wanted_columns(table, roles, inputs)
+        names = table.names
+        unknown: dict[str, Kind | None] = dict.fromkeys(inputs)
+        plan = _Plan(unknown, target, weights, log_target, table.options, table.witnesses)
+        survey = _Survey(plan, wanted, {name: Profile(name) for name in inputs})
+        saved: list[Path] = []
+        # The name is taken over, so that the first block can go once the second is read.
+        for table in chain(iter([table]), () if client else blocks):  # noqa: B020
+            drafted = survey.plan.drafted(table)
+            survey.add(_profiles(drafted, table), drafted.rows)
+            if file.format == "csv":
+                saved.append(folder / f"{len(saved)}.pickle")
+                with saved[-1].open("wb") as stream:
+                    pickle.dump(drafted, stream, pickle.HIGHEST_PROTOCOL)
+        if client:
+            _survey_on(client, stretches_of(file)[1:], survey, table)
+        finishes = _finishes(survey, table)
+        survey.rows.require_rows(target, weights)
+    loaders: list[Loader] = [partial(_load_saved, each, finishes) for each in saved]
+    if file.format == "parquet":
+        plan = replace(survey.plan, kinds={f.name: survey.plan.kinds[f.name] for f in finishes})
+        loaders = [partial(_load_stretch, each, plan, finishes) for each in stretches_of(file)]
+    facts = {each.name: _facts(survey, each) for each in finishes}
+    known = [_described(survey.profiles[each.name], each) for each in finishes]
+    unused = [name for name in names if name != target and name not in facts]
+    return Parts(_partitions(loaders, client), target, known, facts, survey.rows, unused)
+
+
+def _partitions(loaders: Sequence[Loader], client: Any) -> Partitions:
+    if not client:
+        return Loaded(loaders)
+    from piecefit.fitting.cluster import on_cluster  # It loads Dask.
+
+    return on_cluster(loaders)
+
+
+def _profiles(drafted: _Drafted, table: BlockTable) -> Iterator[Profile]:
+    return (Profile.of(name, draft, table.source) for name, draft in drafted.inputs.items())
+
+
+def _survey_on(client: Any, stretches: list[Stretch], survey: _Survey, table: BlockTable) -> None:
+    for start in range(0, len(stretches), _BLOCKS_AT_ONCE):
+        own = stretches[start : start + _BLOCKS_AT_ONCE]
+        for future in client.map(partial(_survey_stretch, deepcopy(survey.plan)), own, pure=False):
+            if isinstance(outcome := future.result(), DataError):
+                raise outcome
+            profiles, rows, witnesses, notices = outcome
+            survey.add(profiles, rows)
+            for name, heard in witnesses.items():
+                table.hear(name, heard)
+            notices.tell()
+            logging.getLogger("piecefit").info("%s rows", f"{survey.rows.read:,}")
+
+
+def _survey_stretch(
+    plan: _Plan, stretch: Stretch
+) -> tuple[list[Profile], RowCount, Witnesses, Notices] | DataError:
+    """A fault in the data is returned, or the worker would log it as a crash."""
+    notices = Notices()
+    try:
+        with notices.gathering():
+            table = plan.opened(stretch)
+            drafted = plan.drafted(table)
+    except DataError as error:
+        return error
+    return list(_profiles(drafted, table)), drafted.rows, table.witnesses, notices
+
+
+def _finishes(survey: _Survey, table: BlockTable) -> list[Finish]:
+    """Return how to finish each input that is no identifier."""
+    profiles = survey.profiles
+    finishes = {name: profiles[name].finish(table) for name in survey.plan.kinds}
+    reasons = {
+        name: survey.overflowed.get(name) or profiles[name].identifier_reason(finishes[name])
+        for name in profiles
+        if name not in survey.wanted
+    }
+    codes = [name for name, finish in finishes.items() if profiles[name].may_be_codes(finish)]
+    kinds = {name: _kind(finishes[name]) if name in finishes else "category" for name in profiles}
+    return [finishes[n] for n in samples.without_identifiers(kinds, reasons, codes, table.options)]
+
+
+def _kind(finish: Finish) -> Kind:
+    return samples.kinds_of(pd.DataFrame({finish.name: finish.typed[:0]}))[finish.name]
+
+
+def _facts(survey: _Survey, finish: Finish) -> tuple[int | None, int]:
+    n_levels = len(finish.typed.categories) if _kind(finish) == "category" else None
+    return n_levels, survey.rows.read - survey.profiles[finish.name].n_values(finish)
+
+
+def _described(profile: Profile, finish: Finish) -> Column:
+    if (kind := _kind(finish)) == "category":
+        return Column(profile.name, kind, tuple(finish.typed.categories))
+    if kind == "date" or not len(ends := profile.ends):
+        return Column(profile.name, kind)
+    return Column(profile.name, fill=float(np.mean(ends[[0, -1]])), bounds=(ends[0], ends[-1]))
+
+
+def _load_saved(path: Path, finishes: Sequence[Finish]) -> Part:
+    with path.open("rb") as stream:  # This process wrote it, in a folder of its own.
+        drafted: _Drafted = pickle.load(stream)
+    return drafted.part(finishes)
+
+
+def _load_stretch(stretch: Stretch, plan: _Plan, finishes: Sequence[Finish]) -> Part:
+    with Notices().gathering():
+        return plan.drafted(plan.opened(stretch)).part(finishes)
