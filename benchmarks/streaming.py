@@ -42,7 +42,11 @@ def run_capped(arguments: Sequence[object], cap: int | None) -> tuple[str, int, 
             resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
 
     command = [sys.executable, "-m", "piecefit", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=limit) as process:
+    # If pyarrow is installed, pandas loads it, and its allocator reserves 1 GB that it never uses.
+    environment = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=environment, preexec_fn=limit
+    ) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -28,7 +28,7 @@ def test_show(cli, model):
     [
         (["show", "absent.json"], "absent.json: No such file"),
         (["show", "data.csv"], "not valid JSON"),
-        (["predict", "model.json", "."], "Is a directory"),
+        (["predict", "model.json", "."], "a folder with no file whose name ends in .parquet"),
         (["predict", "model.json"], "Missing argument"),
         (["show", "[red]\x1b[2J"], "[red]\\x1b[2J: No such file"),
     ],

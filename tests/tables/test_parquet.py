@@ -44,3 +44,48 @@ def test_durations_are_hours(tmp_path):
 def test_what_is_no_parquet_file(read, content):
     with pytest.raises(DataError, match="not a sound Parquet file"):
         read(content, "t.parquet")
+
+
+def write_folder(folder, files):
+    for name, columns in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(columns, str):
+            (folder / name).write_text(columns)
+        else:
+            pl.DataFrame(columns).write_parquet(folder / name)
+    return folder
+
+
+def test_a_folder_is_one_table(tmp_path, caplog):
+    day = date(2024, 1, 31)
+    files = {
+        "year=2023/shop=a%2Fb/part.10.parquet": {"x": [2.5], "day": [day]},
+        "year=2023/shop=a%2Fb/part.2.parquet": {"x": [1], "day": [None]},
+        "year=2024/shop=__HIVE_DEFAULT_PARTITION__/0.parquet": {"day": [day], "x": [3]},
+        "_SUCCESS": "",
+        "year=2023/.part.2.parquet.crc": "?",
+        "_temporary/0.parquet": "?",
+        "README.md": "Sales",
+    }
+    table = read_table(write_folder(tmp_path / "run=1", files))
+    assert list(table) == ["year", "shop", "x", "day"]
+    assert table[["year", "x"]].to_numpy().tolist() == [[2023, 1], [2023, 2.5], [2024, 3]]
+    assert table["shop"].iloc[0] == "a/b"
+    assert table["shop"].isna().tolist() == [False, False, True]
+    assert table["day"].tolist() == [pd.NaT, pd.Timestamp(day), pd.Timestamp(day)]
+    assert caplog.messages == ["Left out 1 file not named as Parquet, such as README.md."]
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        ({"b.parquet": {"x": [1], "z": [1]}}, "'z' is in b.parquet but not in a.parquet"),
+        ({"k=1/b.parquet": {"x": [1]}}, "'k' is in k=1/b.parquet but not in a.parquet"),
+        ({"b.parquet": "half"}, "b.parquet is not a sound Parquet file"),
+        ({"b.parquet": {"x": [float("inf")]}}, "infinity in row 1 of b.parquet"),
+        ({"_delta_log/0.json": "{}"}, "Delta table"),
+    ],
+)
+def test_a_folder_that_is_no_table(tmp_path, other, message):
+    with pytest.raises(DataError, match=message):
+        read_table(write_folder(tmp_path, {"a.parquet": {"x": [1]}} | other))

@@ -69,8 +69,9 @@ class BlockBody(Body):
         ends: dict[int, int] = {}
         for position, rows in self._labelled_totals().items():
             if self._are_subtotals(position, rows):
+                is_lone = self._is_last and len(rows) == 1 and not earlier.subtotal.get(position)
                 earlier.subtotal.setdefault(position, self._shown(rows[0]))
-                self._drop(rows, "a total")
+                self._drop(rows, "a total" if is_lone else "subtotals")
                 ends[position] = rows[-1]
                 break
         if self._is_last:

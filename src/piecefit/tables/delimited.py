@@ -19,7 +19,13 @@ from piecefit.arrays import Floats, Ints
 from piecefit.errors import DataError
 from piecefit.model.cells import MISSING_MARKS
 from piecefit.model.names import loose
-from piecefit.tables.dialect import FIXED_DIALECT, SPACED_CELL, bare_lines, separator_of
+from piecefit.tables.dialect import (
+    FIXED_DIALECT,
+    SPACED_CELL,
+    bare_lines,
+    ends_in_quotes,
+    separator_of,
+)
 from piecefit.tables.grid import Row
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.sources import check_width, connect, encoding_error, open_text
@@ -253,7 +259,7 @@ def _copy(lines: Iterable[str], plain: TextIO, delimiter: str) -> tuple[bool, li
             if not is_in_quotes:
                 line = _without_padding(line, delimiter)
             if line.count('"') % 2:
-                is_in_quotes, has_broken_cells = not is_in_quotes, True
+                is_in_quotes, has_broken_cells = ends_in_quotes(line, delimiter, is_in_quotes), True
         plain.write(line)
         tail.append(line)
     plain.write("\n" * (not line.endswith("\n")) + _LAST_ROW + "\n")

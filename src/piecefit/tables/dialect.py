@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Sequence
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 
@@ -27,6 +28,18 @@ _QUOTED = re.compile(r'(?<![^\n,;|\t ])"(?:[^"]+|"")*+"')
 def bare_lines(head: Sequence[str]) -> list[str]:
     """Return the lines that are not blank, with a letter in place of each quoted cell."""
     return [line for line in _QUOTED.sub("q", "".join(head)).split("\n") if line.strip()]
+
+
+def ends_in_quotes(line: str, delimiter: str, begins_in_quotes: bool) -> bool:
+    return not _closed_record(delimiter).fullmatch('"' + line if begins_in_quotes else line)
+
+
+@cache
+def _closed_record(delimiter: str) -> re.Pattern[str]:
+    """A quote opens a cell only at its start, so that 5" is no more than text."""
+    mark = re.escape(delimiter)
+    cell = rf'(?: *+"(?:[^"]++|"")*+"|(?! *"))[^{mark}]*+'
+    return re.compile(rf"{cell}(?:{mark}{cell})*+")
 
 
 def separator_of(lines: Sequence[str], database: duckdb.DuckDBPyConnection, folder: Path) -> str:

@@ -17,6 +17,7 @@ from piecefit.model.schema import Kind
 from piecefit.tables import identifiers
 from piecefit.tables.column import Counted
 from piecefit.tables.dates import are_numbered_days
+from piecefit.tables.datings import numbered_day
 from piecefit.tables.kinds import MAX_LEVELS, are_codes
 from piecefit.tables.notices import Notices
 from piecefit.tables.options import ReadOptions
@@ -119,8 +120,12 @@ class Profile:
         first = Witness(known[0], source.place(int(rows[0])), None)
         if draft.kind == "date":
             return cls(name, draft.kind, first, len(known), hashes=None)
+        may_be_key = identifiers.may_number_rows(name)
+        if not may_be_key and numbered_day(float(known.min())) is None:  # Most need no sorting.
+            ends = np.unique([known.min(), known.max()])
+            return cls(name, draft.kind, first, len(known), {}, ends, False, None)
         distinct, hashes = np.unique(known), None
-        if identifiers.may_number_rows(name) and identifiers.are_whole(distinct):
+        if may_be_key and identifiers.are_whole(distinct):
             hashes = np.sort(pd.util.hash_array(distinct + 0.0))[:_HASHES_KEPT]
         may_be_days = len(distinct) < _NUMBERS_KEPT or are_numbered_days(name, distinct)
         return cls(name, draft.kind, first, len(known), {}, _ends(distinct), may_be_days, hashes)

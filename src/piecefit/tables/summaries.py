@@ -112,6 +112,9 @@ class Summaries:
     def _read_numbers(self, position: int) -> Floats:
         """Return a whole column under each decimal mark, with NaN for what is no number."""
         numbers = np.full((2, len(self._grid.is_blank)), np.nan)
+        if (plain := self._grid.plain_numbers(position, self._rows)) is not None:
+            numbers[:, self._rows] = plain
+            return numbers
         # The last row is never summed, and is the likeliest to be spelled in its own way.
         if (plain := self._grid.plain_numbers(position, self._rows[:-1])) is not None:
             numbers[:, self._rows[:-1]] = plain

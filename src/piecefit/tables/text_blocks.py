@@ -1,6 +1,5 @@
 """A text file cut between records, each block read as a whole file would be."""
 
-import re
 from collections.abc import Container, Iterator
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ from piecefit.arrays import Ints
 from piecefit.tables.block_body import BlockBody, Earlier
 from piecefit.tables.body import Layout
 from piecefit.tables.delimited import MAX_LINE, DelimitedGrid, Lines, open_lines
+from piecefit.tables.dialect import ends_in_quotes
 from piecefit.tables.layout import GridTable, find_layout, whole_table
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.reading import TableFile
@@ -67,17 +67,14 @@ def _rows_on_top(options: ReadOptions) -> int:
 
 def _cut(text: Lines, n_bytes: int, n_on_top: int) -> Iterator[tuple[list[str], bool]]:
     """Yield lines, and whether they are enough. A full block ends with a record that is filled."""
-    mark, padding = re.escape(text.delimiter), f' \t\xa0"\n{text.delimiter}'
-    # A quote opens a cell only at its start, so that 5" is no more than text.
-    cell = rf'(?: *+"(?:[^"]++|"")*+"|(?! *"))[^{mark}]*+'
-    is_closed = re.compile(rf"{cell}(?:{mark}{cell})*+").fullmatch
+    padding = f' \t\xa0"\n{text.delimiter}'
     lines: list[str] = []
     size = n_records = n_quoted = 0
     for line in text.lines:
         lines.append(line)
         size += len(line) + _LINE_BYTES
         if n_quoted or '"' in line:
-            is_open = not is_closed('"' + line if n_quoted else line)
+            is_open = ends_in_quotes(line, text.delimiter, begins_in_quotes=n_quoted > 0)
             n_quoted = n_quoted + len(line) if is_open else 0
             # A quote that is never closed must not draw the whole file into memory.
             if 0 < n_quoted <= 5 * MAX_LINE:
