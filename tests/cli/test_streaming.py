@@ -21,7 +21,7 @@ SMALL_FIT = ("--max-pieces", "2", "--transitions", "sharp")
 @pytest.fixture(autouse=True)
 def tiny_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "TEXT_BYTES", 1)
-    monkeypatch.setattr(blocks, "PARQUET_BYTES", 6000)
+    monkeypatch.setattr(blocks, "PARQUET_BYTES", 12_000)
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def blocks_of(file: TableFile) -> Iterator[BlockTable]:
     options = replace(file.options, in_blocks=True)
     sources: Iterator[Source]
     if file.format == "parquet":
-        sources = (ParquetRows(each, file.parquet.database) for each in stretches_of(file))
+        sources = map(ParquetRows, stretches_of(file))
     else:
         sources = text_blocks(file, options, TEXT_BYTES)
     witnesses: Witnesses = {}

@@ -88,7 +88,8 @@ def open_lines(
         if not separator:
             with TemporaryDirectory(prefix="piecefit-") as folder, _explaining(options):
                 separator = separator_of(_sampled(head, options), database, Path(folder))
-        bare, rows = bare_lines(head), iter(chain(head, lines))
+        bare = bare_lines(head)
+        rows: Iterable[str] = chain(head, lines)
         if separator == " ":
             bare, rows = list(map(_with_tabs, bare)), map(_with_tabs, rows)
         found = Lines(rows, separator, 0)

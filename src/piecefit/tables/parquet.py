@@ -19,6 +19,9 @@ _TEXT = re.compile(r"VARCHAR|BOOLEAN|UUID|TIME|TIME_NS|ENUM\(.*\)|\"NULL\"")
 class ParquetRows(Source):
     def __init__(self, stretch: Stretch, database: duckdb.DuckDBPyConnection | None = None) -> None:
         self._stretch, self._database = stretch, database or connect()
+        if database is None:
+            # Each column is a query, and a large file's footer takes as long as a stretch of it.
+            self._database.execute("SET parquet_metadata_cache = true")
         self._sizes = [len(stretch.rows)] if stretch.rows else [f.n_rows for f in stretch.files]
         self.names, self.n_rows = list(stretch.types), sum(self._sizes)
 
