@@ -178,3 +178,11 @@ def test_a_bad_request_is_refused(to, options, message):
 def test_an_estimator_must_be_fitted():
     with pytest.raises(ModelError, match="an unfitted M5Regressor"):
         piecefit.export(piecefit.M5Regressor(), "c")
+
+
+@pytest.mark.parametrize("to", ["python", "sql", "xlsx", "onnx"])
+def test_undecoded_bytes_in_a_level_are_refused(to):
+    X = np.array([["caf\udce9"], ["tea"]] * 20, dtype=object)
+    fitted = piecefit.SeCoRegressor().fit(X, [0, 1] * 20)
+    with pytest.raises(ModelError, match="not valid Unicode"):
+        piecefit.export(fitted, to)

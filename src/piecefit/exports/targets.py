@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
-from piecefit.errors import OptionError, suggest
+from piecefit.errors import ModelError, OptionError, suggest
 from piecefit.exports.c import c_source
 from piecefit.exports.expression import Program
 from piecefit.exports.lowering import lower
@@ -50,6 +50,7 @@ def export(
     """
     check_request(to, dialect=dialect, table=table, name=name, rows=rows)
     model = model_of(model)
+    _require_unicode(model)
     program = lower(model)
     result: str | bytes
     if to == "python":
@@ -112,3 +113,14 @@ def _workbook(model: Model, program: Program, rows: Any) -> bytes:
             pairs = zip(values, index.tolist(), strict=True)
             cells[column.name] = [column.levels[int(c)] if c >= 0 else labels[i] for c, i in pairs]
     return workbook(program, str(model), cells, frame.n_rows)
+
+
+def _require_unicode(model: Model) -> None:
+    """Python keeps bytes that it could not decode as lone surrogates, which no format can hold."""
+    schema = model.schema
+    for text in (schema.target.name, *(t for c in schema.columns for t in (c.name, *c.levels))):
+        if any("\ud800" <= character <= "\udfff" for character in text):
+            raise ModelError(
+                f"The name or level {text!a} is not valid Unicode. Read the data with their own "
+                "encoding, and fit again."
+            )

@@ -67,7 +67,7 @@ class Boundaries:
             rows = np.flatnonzero(is_moved & (blend.regimes == regime))
             near = range(max(regime - 2, 0), min(regime + 2, len(beta)))
             own = [by_boundary[rows, boundary, None] * self._z[rows] for boundary in near]
-            triangle = np.linalg.qr(np.hstack([*own, residuals[rows]]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.hstack([*own, residuals[rows]]), mode="r"))
             blocks.append(block := np.zeros((len(triangle), beta.size + 1)))
             block[:, near.start * beta.shape[1] : near.stop * beta.shape[1]] = triangle[:, :-1]
             block[:, -1] = triangle[:, -1]
