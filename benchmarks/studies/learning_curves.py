@@ -2,7 +2,6 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, ScalarFormatter
 
 from benchmarks.markdown import print_section
 from benchmarks.studies.runs import Runs
@@ -25,8 +24,6 @@ def draw(runs: Runs) -> None:
         for name, scores in curves.items():
             axes.plot(scores["pieces"], scores[rows], marker="o", label=name)
         axes.set(xlabel="Regimes or leaves", ylabel=f"{rows.capitalize()} RMSE")
-    figure.axes[1].set_yscale("log")
-    figure.axes[1].yaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     figure.axes[0].legend(frameon=False)
     figure.savefig(path := runs.work_dir / "learning-curves.png", dpi=110)
     for name, scores in curves.items():
