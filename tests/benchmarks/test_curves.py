@@ -18,6 +18,7 @@ def test_our_error_is_not_above_pwlfs():
     assert table[["breaks", "curves", "ours above"]].to_numpy().tolist() == [[1, 1, 0], [2, 1, 0]]
 
 
+@pytest.mark.slow
 def test_speed_is_printed_for_each_size(capsys, monkeypatch):
     monkeypatch.setattr(curves, "theirs", lambda *_: (1.0, 1.0))
     curves.main(["speed", "--points", "40", "--large", "300"])

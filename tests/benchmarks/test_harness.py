@@ -15,6 +15,7 @@ from piecefit.errors import OptionError
 
 
 @pytest.mark.parametrize("method", ["ols", "cubist"])
+@pytest.mark.slow
 def test_peers_reproduce_their_stored_results(shared, tmp_path, method):
     if method == "cubist":
         pytest.importorskip("cubist")

@@ -44,6 +44,7 @@ def ingredients_seen(variant):
 
 
 @pytest.mark.parametrize("variant", list(ingredients.VARIANTS)[:-1])
+@pytest.mark.slow
 def test_a_variant_lacks_its_ingredient_and_no_other(variant):
     missing = [name for name, is_seen in ingredients_seen(variant).items() if not is_seen]
     assert missing == ([] if variant == "nothing" else [variant])
@@ -55,6 +56,7 @@ def test_the_last_variant_is_one_plane():
     assert not seen["hinges"]
 
 
+@pytest.mark.slow
 def test_each_variant_is_set_against_the_whole(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(ingredients, "N_FOLDS", 1)
     (tmp_path / "tabular").mkdir()

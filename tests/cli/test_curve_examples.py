@@ -17,6 +17,7 @@ def folder(shared):
     return shared / "data" / "curves"
 
 
+@pytest.mark.slow
 def test_no_well_fits_better_on_a_grid_and_the_command_agrees(folder, cli):
     flags = "--x time_h --y od --by well --log-target --pieces constant,linear,constant"
     cli("curve", str(folder / "bactgrowth.csv"), *flags.split(), "--table", "wells.csv")
@@ -39,6 +40,7 @@ def test_no_well_fits_better_on_a_grid_and_the_command_agrees(folder, cli):
     assert rates[250] < rates[0] / 2
 
 
+@pytest.mark.slow
 def test_phage_wells_grow_level_off_and_decay(folder, tmp_path):
     data = pd.read_csv(folder / "phage_lysis.csv").query("well in ['A1', 'C1']")
     data.to_csv(tmp_path / "phage_lysis.csv", index=False)

@@ -72,7 +72,7 @@ def test_notices_keep_names_as_text(cli):
         ("--method emprr --scales big", "--scales takes numbers"),
         ("--method emprr --solver magic", "--solver cannot be"),
         ("--n-regimes 2", "does not apply to --method auto. It belongs to --method emprr."),
-        ("--max-rules 2", "It belongs to --method seco or m5rules."),
+        ("--max-rules 2", "It belongs to --method seco or m5rules or pclass."),
         ("--test absent.csv", "absent.csv: No such file"),
         ("-o data.csv", "also an input"),
         ("-o nowhere/m.json", "no folder"),

@@ -30,7 +30,7 @@ def predicted(cli, *flags):
     [
         ["fit train.csv --calibrate -o m.json"],
         ["fit train.csv --calibrate --test other.csv -o m.json"],
-        ["fit train.csv -o m.json", "calibrate m.json other.csv -o m.json"],
+        ["fit train.csv -o plain.json", "calibrate plain.json other.csv -o m.json"],
     ],
 )
 def test_each_way_to_calibrate_covers_new_rows(cli, files, commands):

@@ -5,7 +5,7 @@ import pytest
 from piecefit.fitting.assembly import assemble, output_bounds
 from piecefit.fitting.training import training_set
 from piecefit.model.functions import Sum
-from piecefit.model.pieces import Piece
+from piecefit.model.pieces import Piece, Range
 from tests.model.examples import below, constant, term
 
 X = pd.DataFrame({"x": [0, 10, 20, 30], "day": pd.date_range("2024-01-01", periods=4)})
@@ -27,7 +27,7 @@ def test_pieces_are_tidied_measured_and_bounded():
     pieces = [Piece((below("x", 14.987),), constant(5)), Piece((), LINE)]
     assert assemble(TRAINING, pieces, bounded=True).pieces == (
         Piece((below("x", 15),), constant(5), weight=2, error=5),
-        Piece((), LINE, weight=4, error=5, bounds=(18, 42)),
+        Piece((), LINE, weight=4, error=5, bounds=(18, 42), ranges=(Range("x", 20, 30),)),
     )
 
 

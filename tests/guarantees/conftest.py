@@ -64,8 +64,21 @@ SUBJECTS = [
         RuleEnsembleRegressor(16, shrinkage=1, loss="absolute"),
         limit=lambda n: {"n_rules": n - 1},
     ),
-    Subject("pclass", PClassRegressor(max_rules=4), limit=lambda n: {"max_rules": n}),
+    Subject("pclass", PClassRegressor(max_rules=12), limit=lambda n: {"max_rules": n}),
 ]
+
+# The quick tests hold one subject of each estimator to everything, and its variants to some.
+VARIANTS = {"auto-smooth", "emprr", "seco-linear", "seco-published", "ensemble-absolute"}
+FOR_VARIANTS_TOO = {"test_cases", "test_reproduction", "test_structure"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        subject = getattr(getattr(item, "callspec", None), "params", {}).get("subject")
+        is_variant = isinstance(subject, Subject) and subject.name in VARIANTS
+        if is_variant and item.path.stem not in FOR_VARIANTS_TOO:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,7 @@ from tests.guarantees.tables import mixed, smooth
 
 def test_every_public_estimator_is_in_the_suite(subjects):
     public = {name for name in piecefit.__all__ if name.endswith("Regressor")}
+    public.remove("CurveRegressor")  # It takes one input, and has a suite of its own.
     assert public == {type(subject.estimator).__name__ for subject in subjects}
 
 

@@ -28,6 +28,7 @@ def test_units_of_the_target(subject, table, change):
     assert_close((model.predict(X) - shift) / scale, expected.predict(X), y, ROUNDING)
 
 
+@pytest.mark.slow
 def test_units_do_not_sway_a_close_choice_of_size(subject, shared):
     """Boundaries that are rounded inside cross-validation move held-out rows, as they do here."""
     table = read_table(shared / "data/practice/saratoga-houses.csv.gz").head(1500)

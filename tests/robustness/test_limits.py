@@ -74,6 +74,7 @@ def test_an_endless_model_file_is_refused(folder):
 
 @linux_only
 @pytest.mark.parametrize(("n_levels", "is_allowed"), [(5000, True), (100_001, False)])
+@pytest.mark.slow
 def test_many_levels(folder, n_levels, is_allowed):
     codes = np.tile(np.arange(n_levels), 2)
     pd.DataFrame({"shop": codes, "y": codes % 7}).to_csv("shops.csv", index=False)

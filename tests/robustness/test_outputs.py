@@ -145,6 +145,7 @@ def test_an_interrupt_that_becomes_another_error_is_quiet(folder, monkeypatch, c
 
 
 @linux_only
+@pytest.mark.slow
 def test_a_read_only_install_without_a_home(folder):
     install, blocked = folder / "install", folder / "install" / "piecefit" / "__pycache__"
     ignore = shutil.ignore_patterns("__pycache__")

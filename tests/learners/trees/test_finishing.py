@@ -8,7 +8,7 @@ from piecefit.fitting.tidy import tidy
 from piecefit.fitting.training import training_set
 from piecefit.model.conditions import CategorySet
 from piecefit.model.functions import Sum
-from piecefit.model.pieces import Piece
+from piecefit.model.pieces import Piece, Range
 from piecefit.model.tree import Split
 from tests.model.examples import below, constant, term
 
@@ -32,7 +32,9 @@ def test_leaves_are_renumbered_measured_and_bounded_under_tidy_splits():
     assert model.tree == Split(below("x", 35), Split(below("x", 15), 0, 1), 2)
     assert [piece.function for piece in model.pieces] == [constant(25), constant(5), LINE]
     assert model.pieces[0].region == (below("x", 15),)
-    assert model.pieces[2] == Piece((below("x", 35).negation(),), LINE, 4, 5, (38, 62))
+    assert model.pieces[2] == Piece(
+        (below("x", 35).negation(),), LINE, 4, 5, (38, 62), ranges=(Range("x", 40, 50),)
+    )
     assert assembled(tree, bounded=False).pieces[2].bounds is None
 
 
