@@ -1,5 +1,6 @@
 """Parts that Dask loads and works on, with its current scheduler. Only statistics come back."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -24,6 +25,7 @@ class _Delayed(Partitions):
     def reduce(
         self, work: Callable[[Part], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
+        logging.getLogger("piecefit").info("Passing over %d partitions", len(self.parts))
         # As a task of its own, the work and all that it holds are sent once.
         sent = dask.delayed(_Sealed(work), traverse=False)
         results = [dask.delayed(_Sealed.run)(sent, part) for part in self.parts]

@@ -1,6 +1,7 @@
 """A table that is never in memory whole, and is seen only through statistics of its parts."""
 
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple, TypeAlias, TypeVar
@@ -8,6 +9,8 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import pandas as pd
 
 from piecefit.arrays import Floats
+
+logger = logging.getLogger("piecefit")
 
 Result = TypeVar("Result")
 
@@ -38,4 +41,9 @@ class Loaded(Partitions):
     def reduce(
         self, work: Callable[[Part], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        return reduce(merge, (work(load()) for load in self.loaders))
+        def results() -> Iterator[Result]:
+            for number, load in enumerate(self.loaders, start=1):
+                logger.info("Passing over block %d of %d", number, len(self.loaders))
+                yield work(load())
+
+        return reduce(merge, results())
