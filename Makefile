@@ -1,20 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
+# The workers already fill the cores, and OpenMP's idle threads would spin against them.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-all lint
+.PHONY: demo tools test test-all lint
 
 demo: $(VENV)/has-piecefit
 	$(BIN)/piecefit demo
 
-test: $(VENV)/has-test
+tools: $(VENV)/has-tools
+
+test: tools
 	$(PYTEST) -m "not slow"
 
-test-all: $(VENV)/has-test
+test-all: tools
 	$(PYTEST)
 
-lint: $(VENV)/has-lint
+lint: tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -24,9 +28,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/has-piecefit: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) .
 	touch $@
 
-$(VENV)/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
-	touch $@
+$(VENV)/has-tools: pyproject.toml | $(BIN)/python
+	$(INSTALL) ".[test,lint]"
+	touch $@ $(VENV)/has-piecefit

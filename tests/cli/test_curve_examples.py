@@ -53,6 +53,7 @@ def test_phage_wells_grow_level_off_and_decay(folder, tmp_path):
     assert wells["lysis_from_h"].between(8.5, 9.5).all()
 
 
+@pytest.mark.slow
 def test_the_building_heats_below_65_degrees(folder, shared):
     best, plain = building_energy.main(folder)
     assert plain.breakpoints_ == pytest.approx([65.0], abs=0.05)

@@ -43,6 +43,7 @@ def waves(tmp_path):
         ("emprr", "--start functional-tree", {"start": "functional-tree"}),
     ],
 )
+@pytest.mark.slow
 def test_each_flag_gives_the_model_of_its_option(cli, waves, method, flags, options):
     done = cli("fit", "data.csv", "--method", method, *flags.split(), "-o", "m.json")
     expected = METHODS[method](**options).fit(*waves).model_

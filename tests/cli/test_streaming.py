@@ -175,6 +175,7 @@ def on_cluster(cli, cluster):
     return run
 
 
+@pytest.mark.slow
 def test_a_fit_on_a_cluster_is_the_local_one(cli, on_cluster, large):
     large.assign(price=["1,5"] * 70 + ["-", "1.234"] * 70).to_parquet("large.parquet")
     command = ["fit", "large.parquet", "--target", "y", *SMALL_FIT, "--json"]
@@ -186,6 +187,7 @@ def test_a_fit_on_a_cluster_is_the_local_one(cli, on_cluster, large):
     assert "Error: Column 'x' holds infinity in row 210" in on_cluster(*command).err
 
 
+@pytest.mark.slow
 def test_compare_and_curve_on_a_cluster(cli, on_cluster, large, monkeypatch):
     monkeypatch.setattr(groups, "_STARTUP_SECONDS", 0)
     command = ["compare", "large.csv", "--methods", "linear,cart", "--cv", "2", "--json"]

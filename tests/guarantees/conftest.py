@@ -67,17 +67,17 @@ SUBJECTS = [
     Subject("pclass", PClassRegressor(max_rules=12), limit=lambda n: {"max_rules": n}),
 ]
 
-# The quick tests hold one subject of each estimator to everything, and its variants to some.
-VARIANTS = {"auto-smooth", "emprr", "seco-linear", "seco-published", "ensemble-absolute"}
-FOR_VARIANTS_TOO = {"test_cases", "test_reproduction", "test_structure"}
+# The quick tests hold one subject of each search to everything, and the others to some.
+ALWAYS_QUICK = {"auto", "emprr-3", "seco", "m5", "mars"}
+QUICK_FOR_ALL = {"test_cases", "test_reproduction"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         subject = getattr(getattr(item, "callspec", None), "params", {}).get("subject")
-        is_variant = isinstance(subject, Subject) and subject.name in VARIANTS
-        if is_variant and item.path.stem not in FOR_VARIANTS_TOO:
+        is_spared = isinstance(subject, Subject) and subject.name not in ALWAYS_QUICK
+        if is_spared and item.path.stem not in QUICK_FOR_ALL:
             item.add_marker(pytest.mark.slow)
 
 
