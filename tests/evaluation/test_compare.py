@@ -148,6 +148,7 @@ def test_warnings_become_one_note():
     assert compare(TABLE, Grumbler(), cv=3).notes == ["Grumbler warned in 3 folds: Too few rows."]
 
 
+@pytest.mark.slow
 def test_parallel_equals_serial():
     tables = {"one": TABLE, "two": mixed_table(seed=1)}
     serial, parallel = (

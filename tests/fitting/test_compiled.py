@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import piecefit
 
 KERNEL = """
@@ -43,6 +45,7 @@ def test_a_kernel_is_compiled_and_cached(tmp_path):
     assert list(tmp_path.glob("__pycache__/script.double*.nbi"))
 
 
+@pytest.mark.slow
 def test_the_package_fits_where_no_cache_folder_is_writable(tmp_path):
     package = tmp_path.resolve() / "piecefit"
     ignore = shutil.ignore_patterns("__pycache__")

@@ -45,6 +45,7 @@ def fitted(text, x, y, weights=None, **options):
 
 
 @pytest.mark.parametrize("name", NIST)
+@pytest.mark.slow
 def test_a_formula_alone_reaches_the_certified_error(shared, name):
     text = (shared / "data" / "nist" / f"{name}.dat").read_text()
     y, x = np.loadtxt(text.splitlines()[60:]).T

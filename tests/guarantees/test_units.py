@@ -21,6 +21,7 @@ def test_units_of_the_columns(subject, table, change):
 
 
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.slow
 def test_units_of_the_target(subject, table, change):
     (X, y), (scale, shift) = table(), CHANGES[change]
     model, expected = subject.fit(X, y * scale + shift), subject.model_of(table)

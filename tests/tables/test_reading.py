@@ -66,6 +66,7 @@ def test_the_benchmark_tables_match_their_published_counts(shared):
         assert table.iloc[:, -1].std() == pytest.approx(float(spread), rel=1e-3), name
 
 
+@pytest.mark.slow
 def test_the_practice_tables_match_a_plain_reading(shared):
     paths = sorted((shared / "data" / "practice").glob("*.gz"))
     assert paths

@@ -35,6 +35,7 @@ def check(name, joined, seed):
 
 
 @pytest.mark.parametrize(("name", "joined"), CASES, ids=str)
+@pytest.mark.slow
 def test_constrained_lines_match_a_grid(name, joined):
     check(name, joined, CASES.index((name, joined)))
 

@@ -48,6 +48,7 @@ def test_a_single_piece_is_recovered(piece, scale):
 
 @pytest.mark.parametrize("pieces", MIXES, ids=str)
 @pytest.mark.parametrize("jump", [0, 1.5])
+@pytest.mark.slow
 def test_mixed_pieces_are_recovered(pieces, jump):
     y, breaks = known(pieces, jump)
     curve = fitted(X, y, pieces=pieces, continuous=not jump)
@@ -59,6 +60,7 @@ def test_mixed_pieces_are_recovered(pieces, jump):
 @pytest.mark.parametrize(
     ("shift", "stretch", "scale", "jump"), [(1.7e9, 60, 1e-9, 0), (0, 1e-9, 1e9, 1.5)]
 )
+@pytest.mark.slow
 def test_units_do_not_matter(pieces, shift, stretch, scale, jump):
     y = known(pieces, jump)[0] + np.random.default_rng(0).normal(0, 0.05, len(X))
     plain = fitted(X, y, pieces=pieces, continuous=not jump)

@@ -174,6 +174,7 @@ def test_a_refit_forgets_whether_there_were_groups():
     assert not hasattr(curve.set_params(by="well").fit(X, y), "breakpoints_")
 
 
+@pytest.mark.slow
 def test_worker_processes_give_the_same_result(monkeypatch):
     X, y = wells("abcde")
     X = X.assign(x=X.x.where(X.well != "d", 1.0))

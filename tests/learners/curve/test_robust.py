@@ -24,6 +24,7 @@ def spoiled(y, seed, size=30):
 
 @pytest.mark.parametrize("name", CURVES)
 @pytest.mark.parametrize(("is_given", "seed", "size"), [(False, 0, 30), (True, 1, 1e6)])
+@pytest.mark.slow
 def test_gross_outliers_move_no_break(name, is_given, seed, size):
     truth, breaks, options = CURVES[name]
     n_breaks = len(breaks) if is_given else None

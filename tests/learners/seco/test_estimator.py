@@ -80,6 +80,7 @@ def test_a_rule_at_its_limit_can_still_tighten_a_condition():
 
 @pytest.mark.parametrize("options", [{}, {"prune": False, "min_coverage": 1}])
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_a_rule_has_one_interval_or_set_for_each_column(seed, options):
     for piece in pieces(*mixed(seed), **options):
         for column, count in Counter(condition.column for condition in piece.region).items():
