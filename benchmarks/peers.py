@@ -20,6 +20,7 @@ from sklearn.tree import DecisionTreeRegressor
 from benchmarks.fitted import Fitted
 from piecefit.evaluation.preprocessed import BASELINES, Preprocessed
 from piecefit.evaluation.sizes import size_of
+from piecefit.threads import n_threads
 
 
 def fit_ols(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
@@ -74,7 +75,7 @@ def fit_cubist(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
         coded = encode(table)
         return coded.astype(dict.fromkeys(coded.select_dtypes("category"), object))
 
-    cubist = Cubist(**{"random_state": 0, **options}).fit(as_objects(X), y.to_numpy() * scale)
+    cubist = Cubist(**{"random_state": 0, **options}).fit(as_objects(X), np.asarray(y) * scale)
     conditions = [int(n) for n in re.findall(r'^conds="(\d+)"', cubist.model_, re.MULTILINE)]
     coefficients = [float(value) for value in re.findall(r'coeff="([^"]+)"', cubist.model_)]
     parameters = sum(conditions) + int(np.count_nonzero(coefficients))
@@ -84,9 +85,12 @@ def fit_cubist(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
 def fit_lightgbm(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
     from lightgbm import LGBMRegressor
 
-    encode = _level_coder(X)
-    # One thread, since its threads spin against each other when folds run side by side.
-    settings = {"n_jobs": 1, "random_state": 0, "verbose": -1, **options}
+    # Where it can read the table as it is, no time of ours is charged to it.
+    is_native = isinstance(X, np.ndarray) or all(
+        name.isalnum() and dtype in (float, "category") for name, dtype in X.dtypes.items()
+    )
+    encode = (lambda table: table) if is_native else _level_coder(X)
+    settings = {"n_jobs": n_threads(), "random_state": 0, "verbose": -1, **options}
     booster = LGBMRegressor(**settings).fit(encode(X), y)
     trees = re.findall(r"^num_leaves=(\d+)", booster.booster_.model_to_string(), re.MULTILINE)
     leaves = sum(map(int, trees))
@@ -105,7 +109,7 @@ def _plain_columns(X: pd.DataFrame) -> pd.DataFrame:
     A date becomes what piecefit makes of it: a trend, the month and the weekday.
     """
     columns = []
-    for _, column in X.items():
+    for _, column in pd.DataFrame(X).items():
         if is_datetime64_any_dtype(column):
             days = (column.dt.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1)
             columns += [days, column.dt.month_name(), column.dt.day_name()]

@@ -7,6 +7,14 @@ settings.register_profile("repeatable", derandomize=True, deadline=None, databas
 settings.load_profile("repeatable")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_notice_of_compiling():
+    """It would fall to whichever test first needs a kernel."""
+    from piecefit.fitting import compiled
+
+    compiled._notice.is_given = True
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data and peers' results that sits beside the repository."""

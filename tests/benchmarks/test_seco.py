@@ -1,20 +1,13 @@
 import numpy as np
 import pytest
 
-from benchmarks import scaling, seco_search
+from benchmarks import large_tables, seco_search
 from piecefit.fitting.training import training_set
 
 
-def test_scaling_prints_a_line_for_each_size_and_method(capsys, monkeypatch):
-    monkeypatch.setattr(scaling, "_FRESH_ROWS", 500)
-    scaling.main(["--methods", "seco:max_rules=2", "ols", "--rows", "100", "200"])
-    lines = capsys.readouterr().out.splitlines()
-    assert sum("seco:max_rules=2" in line for line in lines) == 2
-
-
 def test_savings_compare_the_searches_with_and_without_pruning():
-    X, _ = scaling.friedman(100, seed=0)
-    tables = [training_set(X, X["x0"] > 0.5)]
+    X, _ = large_tables.friedman(100, seed=0)
+    tables = [training_set(X, X[:, 0] > 0.5)]
     saved = seco_search.savings(seco_search.LEARNERS["cost, alpha 0.59"], tables)
     assert 0 < saved["candidates, with / without"] < 1
 

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from piecefit.fitting.assembly import assemble, output_bounds
+from piecefit.fitting.assembly import assemble
+from piecefit.fitting.bounds import output_bounds
 from piecefit.fitting.training import training_set
 from piecefit.model.functions import Sum
 from piecefit.model.pieces import Piece, Range
@@ -19,13 +20,13 @@ def steps(*pairs):
     pieces = [Piece((below("x", end),) if end else (), constant(value)) for end, value in pairs]
     return [
         (piece.region[0].value if piece.region else None, piece.function.terms[0].coefficient)
-        for piece in assemble(TRAINING, pieces, bounded=True).pieces
+        for piece in assemble(TRAINING, pieces).pieces
     ]
 
 
 def test_pieces_are_tidied_measured_and_bounded():
     pieces = [Piece((below("x", 14.987),), constant(5)), Piece((), LINE)]
-    assert assemble(TRAINING, pieces, bounded=True).pieces == (
+    assert assemble(TRAINING, pieces).pieces == (
         Piece((below("x", 15),), constant(5), weight=2, error=5),
         Piece((), LINE, weight=4, error=5, bounds=(18, 42), ranges=(Range("x", 20, 30),)),
     )
@@ -43,7 +44,7 @@ def test_neighbours_with_one_equation_become_one_piece():
 
 def first_region(training, *region):
     pieces = [Piece(region, constant(1)), Piece((), constant(2))]
-    return assemble(training, pieces, bounded=False).pieces[0].region
+    return assemble(training, pieces).pieces[0].region
 
 
 def test_a_condition_that_decides_no_row_goes():
@@ -57,12 +58,11 @@ def test_a_condition_goes_if_tidying_another_leaves_it_nothing_to_decide():
 
 
 @pytest.mark.parametrize(
-    ("function", "bounded", "extrapolation"),
-    [(LINE, False, "clip"), (LINE, True, "linear"), (Sum((term(1, "day"),)), True, "clip")],
+    ("function", "extrapolation"), [(LINE, "linear"), (Sum((term(1, "day"),)), "clip")]
 )
-def test_pieces_that_are_meant_to_run_on_have_no_bounds(function, bounded, extrapolation):
+def test_pieces_that_are_meant_to_run_on_have_no_bounds(function, extrapolation):
     training = training_set(X, Y, extrapolation=extrapolation)
-    assert assemble(training, [Piece((), function)], bounded=bounded).pieces[0].bounds is None
+    assert assemble(training, [Piece((), function)]).pieces[0].bounds is None
 
 
 @pytest.mark.parametrize("shift", [-100, -10, 0, 100])
@@ -72,11 +72,11 @@ def test_bounds_move_with_the_target_even_across_zero(shift):
 
 def test_the_error_is_of_clipped_predictions_in_the_targets_units():
     training = training_set([[0], [99]], [1, 1024], log_target=True)
-    (piece,) = assemble(training, [Piece((), Sum((term(1, "x0"),)))], bounded=True).pieces
+    (piece,) = assemble(training, [Piece((), Sum((term(1, "x0"),)))]).pieces
     assert piece.error == pytest.approx((2048 - 1024) / np.sqrt(2))
 
 
 def test_boundaries_can_be_left_as_they_were_fitted():
     pieces = [Piece((below("x", 14.987),), constant(5)), Piece((below("x", 99),), LINE)]
-    model = assemble(TRAINING, pieces, bounded=True, tidied=False)
+    model = assemble(TRAINING, pieces, tidied=False)
     assert [piece.region for piece in model.pieces] == [pieces[0].region, ()]

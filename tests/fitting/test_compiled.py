@@ -36,13 +36,24 @@ def run(folder, source, **variables):
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stderr) == (0, "")
-    return [line.split(maxsplit=1) for line in done.stdout.splitlines()]
+    assert done.returncode == 0, done.stderr
+    return [line.split(maxsplit=1) for line in done.stdout.splitlines()], done.stderr
 
 
 def test_a_kernel_is_compiled_and_cached(tmp_path):
-    assert run(tmp_path, KERNEL) == [["42", "1"]]
+    assert run(tmp_path, KERNEL) == ([["42", "1"]], "")
     assert list(tmp_path.glob("__pycache__/script.double*.nbi"))
+
+
+def test_only_the_first_fit_after_installing_says_that_it_compiles(tmp_path):
+    source = """
+import numpy as np
+from piecefit.fitting.grams import weighted_gram
+print(weighted_gram(np.ones((3, 1)), np.ones(3)).item())
+"""
+    first, second = (run(tmp_path, source, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert first[1].count("Compiling") == first[1].count("only once") == 1
+    assert second == ([["3.0"]], "")
 
 
 @pytest.mark.slow
@@ -54,6 +65,7 @@ def test_the_package_fits_where_no_cache_folder_is_writable(tmp_path):
     for folder in [tmp_path, *(path.parent for path in package.rglob("__init__.py"))]:
         (folder / "__pycache__").touch()
     blocked = str(tmp_path / "__pycache__")
-    lines = run(tmp_path, KERNEL + FIT, HOME=blocked, XDG_CACHE_HOME=blocked)
+    lines, notice = run(tmp_path, KERNEL + FIT, HOME=blocked, XDG_CACHE_HOME=blocked)
     assert lines == [["42", "1"], ["2", str(package / "__init__.py")]]
+    assert "Set NUMBA_CACHE_DIR" in notice
     assert not list(tmp_path.rglob("*.nbi"))

@@ -17,7 +17,7 @@ class Mean(Estimator):
     def _learner(self):
         def learn(training):
             self.during()
-            return assemble(training, [Piece((), constant(training.y.mean()))], bounded=True)
+            return assemble(training, [Piece((), constant(training.y.mean()))])
 
         return learn
 

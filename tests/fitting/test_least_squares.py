@@ -7,7 +7,6 @@ from piecefit.fitting.least_squares import (
     penalised_error,
     ridge_fit,
     significant_slopes,
-    weighted_gram,
 )
 from tests.fitting.ridge import problem, slow_ridge
 
@@ -17,15 +16,6 @@ PRIOR = np.array([9, 1, -0.5, 0, 0.3])
 def assert_same(moments, expected):
     for part in ("gram", "cross", "squares"):
         np.testing.assert_allclose(getattr(moments, part), getattr(expected, part))
-
-
-@pytest.mark.parametrize("share", [0, 0.1, 1])
-@pytest.mark.parametrize("order", "CF")
-def test_gram_across_blocks_and_with_most_weights_zero(share, order):
-    matrix, _, weights = problem(0, n_rows=9000)
-    weights *= np.random.default_rng(1).random(9000) < share
-    expected = np.einsum("ri,r,rj->ij", matrix, weights, matrix)
-    np.testing.assert_allclose(weighted_gram(np.asarray(matrix, order=order), weights), expected)
 
 
 def test_moments_of_two_rows():

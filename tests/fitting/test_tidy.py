@@ -115,3 +115,15 @@ def test_no_row_changes_side(seed, units):
         passes = condition.holds(rows)
         assume(passes.any() and not passes.all())
         np.testing.assert_array_equal(tidy(condition, rows).holds(rows), passes)
+
+
+@pytest.mark.parametrize("missing", [None, True])
+def test_among_many_rows_a_slanted_boundary_is_tidied_without_moving_any(missing):
+    X = np.random.default_rng(0).integers(0, 300, (30_000, 2)).astype(float)
+    X[::50, 0] = np.nan
+    rows = training_set(X, np.arange(len(X))).rows
+    terms = term(1.0, "x0"), term(2.00001, "x1")
+    rough = HalfSpace(terms, op="<", value=400.5123, missing=missing)
+    plain = tidy(rough, rows)
+    assert (plain.terms[1].coefficient, plain.value) == (2, 400.5)
+    assert np.array_equal(plain.holds(rows), rough.holds(rows))

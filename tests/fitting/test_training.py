@@ -101,7 +101,7 @@ def test_unusable_data_are_refused(arguments, message):
 
 @pytest.mark.parametrize("n_rows", [3, 20, 23])
 def test_folds_hold_out_each_row_once_and_span_the_target(n_rows):
-    folds = counting(n_rows).folds(5, seed=0)
+    folds = list(counting(n_rows).folds(5, seed=0))
     assert sorted(np.concatenate([held.y for _, held in folds])) == list(range(n_rows))
     for kept, held in folds:
         assert sorted([*kept.y, *held.y]) == list(range(n_rows))
@@ -111,7 +111,7 @@ def test_folds_hold_out_each_row_once_and_span_the_target(n_rows):
 
 def test_the_seed_decides_folds_and_samples():
     training = counting(50)
-    for draw in (lambda s: training.folds(5, s)[0][1], lambda s: training.sample(10, s)):
+    for draw in (lambda s: next(training.folds(5, s))[1], lambda s: training.sample(10, s)):
         assert draw(1).y.tolist() == draw(1).y.tolist() != draw(2).y.tolist()
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from piecefit.model.prediction import encoded_chunks
+from piecefit.model.prediction import by_chunks
 from piecefit.model.regions import contains, is_gradual, membership, merged
 
 
 def assert_no_waste(model, X):
     """`X` holds the training rows."""
-    (rows,) = encoded_chunks(model, X)
+    (rows,) = by_chunks(model, X, lambda _, rows: rows)
     regions = [frozenset(piece.region) for piece in model.pieces]
     assert len(set(regions)) == len(regions), "two pieces have the same region"
 

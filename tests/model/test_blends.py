@@ -12,7 +12,7 @@ from piecefit.errors import ModelError
 from piecefit.model.functions import Formula, Hinge, Sum
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
-from piecefit.model.prediction import departures, encoded_chunks
+from piecefit.model.prediction import by_chunks, departures
 from piecefit.model.regions import membership
 from piecefit.model.schema import Column, Schema, Target
 from piecefit.model.text import describe
@@ -36,7 +36,7 @@ def misreading(model, rows):
 
 
 def test_a_trees_degrees_are_its_regions_and_add_up_to_one():
-    (rows,) = encoded_chunks(BLEND, example_rows())
+    (rows,) = by_chunks(BLEND, example_rows(), lambda _, rows: rows)
     degrees = dict(BLEND.tree.blend(rows))
     for number, piece in enumerate(BLEND.pieces):
         np.testing.assert_allclose(degrees[number], membership(piece.region, rows), atol=1e-15)

@@ -23,9 +23,9 @@ from piecefit.evaluation.comparing import check_jobs, compare
 from piecefit.evaluation.methods import estimators_of, method_names, split_labels
 from piecefit.evaluation.problems import Plan
 from piecefit.fitting.estimator import Estimator
-from piecefit.fitting.threads import n_threads
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.reading import STANDARD_INPUT, shown_name
+from piecefit.threads import n_threads
 
 _PLAN = ("cv", "seed", "group_by", "order_by", "log_target")
 _INTERRUPTED = 130

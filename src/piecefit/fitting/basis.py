@@ -11,7 +11,6 @@ import numpy as np
 
 from piecefit.arrays import Floats, Ints
 from piecefit.fitting import weighted
-from piecefit.fitting.threads import in_threads
 from piecefit.fitting.tidy import plain_value
 from piecefit.fitting.ties import best_few
 from piecefit.fitting.training import TrainingSet
@@ -19,6 +18,7 @@ from piecefit.model.conditions import CategorySet, Missing
 from piecefit.model.functions import Factor, Indicator, Term, Value
 from piecefit.model.rows import Rows
 from piecefit.model.schema import Column
+from piecefit.threads import in_threads
 
 Feature: TypeAlias = tuple[Factor, ...]
 

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.fitting.compiled import kernel
 from piecefit.fitting.cuts import spaced
-from piecefit.fitting.threads import in_threads
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.schema import Column
+from piecefit.threads import in_threads
 
 # From a column's present values, and their rows' numbers, to the value that opens each bin.
 Cutter: TypeAlias = Callable[[Floats, Ints], Floats]

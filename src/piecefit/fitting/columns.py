@@ -20,13 +20,16 @@ _CALENDAR: tuple[tuple[Part, tuple[str, ...], int], ...] = (
 
 def read_column(cells: Cells, kept: Bools) -> tuple[Column, Floats]:
     """Decide a column's kind and levels, and encode its kept rows."""
+    cells = cells.coded()
     column = Column(cells.name, kind_of(cells))
     if column.kind == "category":
         present, index = cells.distinct()
-        labels = {to_label(present[i]) for i in np.unique(index[kept]) if i >= 0}
+        counts = np.bincount(index + 1, kept, len(present) + 1)[1:]
+        labels = {to_label(present[i]) for i in np.flatnonzero(counts)}
         check_levels(cells.name, len(labels))
         column = replace(column, levels=tuple(sorted(labels, key=lambda v: (_size(v), v))))
-    return column, cells.encode(column)[kept]
+    values = cells.encode(column)
+    return column, values if kept.all() else values[kept]
 
 
 def _size(label: str) -> int:

@@ -26,18 +26,13 @@ from piecefit.model.regions import Region
 _MOST_STRAYS = 0.06
 
 
-def local_equations(
-    data: Scaled, overall: Mapping[int, GlobalFit], members: Mapping[int, Ints]
-) -> dict[int, Sum]:
-    """Shrink each piece toward the global fit, and keep only the terms that earn their place."""
-    moments = _moments(data, overall, members, len(members) > 1)
-    return _equations(data, overall, moments, len(members) > 1)
-
-
 def listed_equations(
     data: Scaled, overall: Mapping[int, GlobalFit], regions: Mapping[int, Region]
 ) -> dict[int, Sum]:
-    """The same for a list of first-match regions, from one pass over all rows."""
+    """Shrink each first-match region's equation toward the global fit, in one pass over all rows.
+
+    Only the terms that earn their place are kept.
+    """
     of_chunk = partial(_listed_moments, data.without_rows(), overall, regions, data.training.unit)
     return _equations(data, overall, over_rows(data.training, of_chunk, _added), len(regions) > 1)
 
@@ -50,25 +45,17 @@ def _listed_moments(
     chunk: TrainingSet,
 ) -> dict[int, Moments]:
     data = replace(scales.on(chunk), weights=chunk.weights / unit)
-    members = dict(zip(regions, first_match(regions.values(), chunk.rows), strict=True))
-    reached = {piece: fit for piece, fit in overall.items() if len(members[piece])}
-    return _moments(data, reached, members, len(regions) > 1)
+    moments = {}
+    for piece, index in zip(regions, first_match(regions.values(), chunk.rows), strict=True):
+        if piece in overall and len(index):
+            if len(regions) > 1:
+                index = _without_strays(data, overall[piece].strongest(MAX_SEARCH_TERMS), index)
+            moments[piece] = data.moments(overall[piece].design, index)
+    return moments
 
 
 def _added(first: dict[int, Moments], second: dict[int, Moments]) -> dict[int, Moments]:
     return first | {k: first[k] + own if k in first else own for k, own in second.items()}
-
-
-def _moments(
-    data: Scaled, overall: Mapping[int, GlobalFit], members: Mapping[int, Ints], is_parted: bool
-) -> dict[int, Moments]:
-    moments = {}
-    for piece, fit in overall.items():
-        index = members[piece]
-        if is_parted:
-            index = _without_strays(data, fit.strongest(MAX_SEARCH_TERMS), index)
-        moments[piece] = data.moments(fit.design, index)
-    return moments
 
 
 def _equations(

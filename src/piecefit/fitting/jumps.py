@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.fitting.assembly import UNLIMITED
+from piecefit.fitting.bounds import UNLIMITED
 from piecefit.fitting.passes import over_rows
 from piecefit.fitting.tallies import remeasured
 from piecefit.fitting.tidy import tidy
@@ -27,6 +27,7 @@ from piecefit.model.prediction import predict_rows
 from piecefit.model.regions import Condition, HalfSpace
 from piecefit.model.rows import Rows
 from piecefit.model.tree import Split
+from piecefit.threads import in_threads
 
 Boundary = Threshold | HalfSpace
 
@@ -82,7 +83,8 @@ class _Probe:
     def band(self, chunk: TrainingSet) -> _Band:
         distances = _distances(self.boundary, chunk.rows)
         index = np.flatnonzero(distances < self.width)
-        near, spread = chunk.take(index), chunk.schema.target.spread
+        near = chunk.take(index) if len(index) < len(chunk) else chunk
+        spread = chunk.schema.target.spread
         no, yes = (((predict_rows(m, near.rows) - near.y) / spread) ** 2 for m in self.sides)
         columns = {name: near.rows[name] for name in self.boundary.columns}
         # Far digits are as good as random, and the same however the rows are parted.
@@ -111,7 +113,9 @@ def _with_placed_jumps(model: Model, sample: TrainingSet, training: TrainingSet)
     errors = ((np.log(predicted) if model.schema.target.log else predicted) - sample.y) / spread
     # From the median, which the misplaced rows cannot raise.
     noise = (1.4826 * float(np.median(np.abs(errors)))) ** 2 + 1e-12
-    seen = {b: _Probe.of(model, b).band(sample) for b in _boundaries(model)}
+    boundaries = _boundaries(model)
+    bands = in_threads(lambda b: _Probe.of(model, b).band(sample), boundaries, len(sample))
+    seen = dict(zip(boundaries, bands, strict=True))
     widths = {}
     for boundary, band in seen.items():
         distances = _distances(boundary, band.rows(model))

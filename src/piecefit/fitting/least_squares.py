@@ -9,25 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from piecefit.arrays import Bools, Floats
+from piecefit.fitting.grams import weighted_gram
 from piecefit.fitting.ties import first_best
 
 # Relative to a standardised target, anything smaller is rounding.
 LEAST_VARIANCE = 1e-14
-_CACHED_ROWS = 4096
 _RIDGES_PER_ROW = np.logspace(-10, 3, 53)
-
-
-def weighted_gram(matrix: Floats, weights: Floats) -> Floats:
-    """Return X'WX. It is quickest if the matrix is stored by columns."""
-    columns = matrix.T
-    if np.count_nonzero(used := weights > 0) < 0.4 * len(weights):
-        index = np.flatnonzero(used)
-        columns, weights = columns.take(index, axis=1), weights[index]
-    gram = np.zeros((len(columns), len(columns)))
-    for start in range(0, len(weights), _CACHED_ROWS):
-        block = columns[:, start : start + _CACHED_ROWS]
-        gram += (block * weights[start : start + _CACHED_ROWS]) @ block.T
-    return gram
 
 
 @dataclass(frozen=True)
@@ -41,7 +28,7 @@ class Moments:
     @classmethod
     def of(cls, matrix: Floats, y: Floats, weights: Floats) -> Moments:
         target = y * weights
-        return cls(weighted_gram(matrix, weights), target @ matrix, float(target @ y))
+        return cls(weighted_gram(matrix, weights), target.dot(matrix), float(target.dot(y)))
 
     def __add__(self, other: Moments) -> Moments:
         return Moments(

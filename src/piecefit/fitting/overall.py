@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from piecefit.fitting.basis import Design, Feature, feature_matrix
 from piecefit.fitting.least_squares import Moments, likeliest_ridge, ridge_fit
 from piecefit.fitting.ties import best_few
 from piecefit.fitting.training import TrainingSet
-from piecefit.model.rows import Rows, chunks
+from piecefit.model.rows import Rows, chunk_rows, chunks
+from piecefit.threads import as_ready
 
 # Fitting costs the cube of the number of terms, so wide tables are screened down to these.
 MAX_TERMS = 400
@@ -48,11 +50,12 @@ class Scaled:
         return Scaled(empty, self.centre, self.scale, nothing, nothing)
 
     def moments(self, design: Design, index: Ints) -> Moments:
-        parts = [
-            Moments.of(design.matrix(self.training.rows.take(i)), self.y[i], self.weights[i])
-            for i in (index[chunk] for chunk in chunks(len(index)))
-        ]
-        return sum(parts[1:], parts[0])
+        def of_chunk(chunk: slice) -> Moments:
+            own = index[chunk]
+            return Moments.of(design.matrix(rows.take(own)), self.y[own], self.weights[own])
+
+        rows, parts = self.training.rows, chunks(len(index), chunk_rows(len(design.features)))
+        return reduce(Moments.__add__, as_ready(of_chunk, parts, len(index)))
 
 
 @dataclass(frozen=True)

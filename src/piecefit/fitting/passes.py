@@ -12,22 +12,31 @@ import pandas as pd
 from piecefit.arrays import Floats
 from piecefit.errors import DataError
 from piecefit.fitting.partitions import Part, Result
-from piecefit.fitting.threads import in_threads
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.frames import Frame
-from piecefit.model.rows import CHUNK_ROWS, Rows
+from piecefit.model.rows import Rows, chunk_rows
 from piecefit.model.schema import Schema
+from piecefit.threads import as_ready
 
 Merge = Callable[[Result, Result], Result]
 
+_RUN = 32
+
 
 def over_rows(
-    training: TrainingSet, work: Callable[[TrainingSet], Result], merge: Merge[Result]
+    training: TrainingSet,
+    work: Callable[[TrainingSet], Result],
+    merge: Merge[Result],
+    width: int = 1,
 ) -> Result:
-    """`work` may be sent to other machines, so it must hold no rows. No chunk is empty."""
+    """`work` may be sent to other machines, so it must hold no rows. No chunk is empty.
+
+    If it makes a matrix of `width` columns, chunks are shortened to suit.
+    """
+    in_chunks = partial(_over_chunks, work, merge, chunk_rows(width))
     if training.whole is None:
-        return _over_chunks(training, work, merge)
-    of_part = partial(_of_part, training.schema, work, merge)
+        return in_chunks(training)
+    of_part = partial(_of_part, training.schema, in_chunks)
     result = training.whole.reduce(of_part, partial(_merged, merge))
     if result is None:
         raise DataError("The table has lost its rows since it was first read.")
@@ -55,25 +64,25 @@ def usable(part: Part, log_target: bool) -> tuple[pd.DataFrame, pd.Series, Float
 
 
 def _over_chunks(
-    training: TrainingSet, work: Callable[[TrainingSet], Result], merge: Merge[Result]
+    work: Callable[[TrainingSet], Result], merge: Merge[Result], size: int, training: TrainingSet
 ) -> Result:
     def of_chunk(first: int) -> Result:
-        # Rows may be in order of their target, so a chunk takes them at intervals.
-        return work(training.take(np.arange(first, len(training), n_chunks)))
+        # Rows may be in order of their target, so a chunk takes short runs of them at intervals.
+        starts = np.arange(first * _RUN, len(training), n_chunks * _RUN)
+        index = (starts[:, None] + np.arange(_RUN)).ravel()
+        return work(training.take(index[index < len(training)]))
 
-    n_chunks = -(-len(training) // CHUNK_ROWS)
-    return reduce(merge, in_threads(of_chunk, range(n_chunks), len(training)))
+    n_chunks = -(-len(training) // size)
+    return reduce(merge, as_ready(of_chunk, range(n_chunks), len(training)))
 
 
-def _of_part(
-    schema: Schema, work: Callable[[TrainingSet], Result], merge: Merge[Result], part: Part
-) -> Result | None:
+def _of_part(schema: Schema, work: Callable[[TrainingSet], Result], part: Part) -> Result | None:
     X, y, weights = usable(part, schema.target.log)
     if not len(y):
         return None
     rows = Rows.of(schema, len(y), Frame(X).encode(schema, [c.name for c in schema.inputs]))
     target = np.log(y.to_numpy(float)) if schema.target.log else y.to_numpy(float)
-    return _over_chunks(TrainingSet(schema, rows, target, weights), work, merge)
+    return work(TrainingSet(schema, rows, target, weights))
 
 
 def _merged(merge: Merge[Result], first: Result | None, second: Result | None) -> Result | None:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from piecefit.fitting import weighted
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.model import Model
 from piecefit.model.prediction import predict_rows
+from piecefit.threads import in_threads
 
 logger = logging.getLogger("piecefit")
 
@@ -25,6 +27,7 @@ _LEAST_ROWS = 10
 _ENOUGH_ROWS = 2000
 _TOLERANCE = 0.005
 _WORST = 1e6
+_PASSES_PER_SIZE = 5
 
 
 def validated_size(
@@ -38,8 +41,8 @@ def validated_size(
         return _best_size([(training, training)], path, patience)[0], None
     if len(training) < _LEAST_ROWS:
         return 1, None
-    folds = training.folds(_N_FOLDS, seed)[: math.ceil(_ENOUGH_ROWS * _N_FOLDS / len(training))]
-    return _best_size(folds, path, patience)
+    n_used = math.ceil(_ENOUGH_ROWS * _N_FOLDS / len(training))
+    return _best_size(list(islice(training.folds(_N_FOLDS, seed), n_used)), path, patience)
 
 
 def _best_size(
@@ -49,11 +52,12 @@ def _best_size(
     weights = np.concatenate([held.weights for _, held in folds])
     scale = folds[0][0].schema.target.spread or 1.0
     errors = [np.zeros(0)] * len(folds)
+    n_visits = _PASSES_PER_SIZE * sum(len(kept) for kept, _ in folds)
     scores: list[float] = []
     chosen = 0
     while len(scores) <= chosen + patience and not (scores and scores[-1] < 1e-6):
         logger.info("Cross-validating size %d", len(scores) + 1)
-        predictions = [next(sizes, None) for sizes in paths]
+        predictions = in_threads(lambda sizes: next(sizes, None), paths, n_visits)
         if all(predicted is None for predicted in predictions):
             break
         for number, predicted in enumerate(predictions):

@@ -1,85 +1,116 @@
-"""Measuring a finished model's pieces on all rows, when it was assembled on some of them."""
+"""Measuring a model's pieces on rows: their weights, their errors and the ranges of their terms."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from piecefit.arrays import Floats
-from piecefit.fitting.assembly import output_bounds, ranges_in
+from piecefit.arrays import Floats, Ints
+from piecefit.fitting.bounds import Bounds, output_bounds
 from piecefit.fitting.passes import over_rows
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.model import Model
 from piecefit.model.pieces import DOMINANT, Range
 from piecefit.model.prediction import apply_rows, predict_rows, shares
 
-Bounds = tuple[float, float]
-
 
 @dataclass(frozen=True)
 class _Tally:
-    """By piece: `sums` of weight, squared error and dominated weight, and the target's `ends`."""
+    """By piece: `sums` of weight, squared error and dominated weight, and the least and greatest
+    of the target and then of each of the `_ranged` columns.
+    """
 
     sums: Floats
-    ends: Floats
-    ranges: dict[tuple[int, str], Bounds]
+    lows: Floats
+    highs: Floats
 
     @classmethod
-    def of(cls, model: Model, scale: float, chunk: TrainingSet) -> _Tally:
+    def of(cls, model: Model, names: list[str], scale: float, chunk: TrainingSet) -> _Tally:
         y = np.exp(chunk.y) if model.schema.target.log else chunk.y
         squares = ((predict_rows(model, chunk.rows) - y) / scale) ** 2
-        sums, ends = np.zeros((len(model.pieces), 3)), np.full((len(model.pieces), 2), np.nan)
-        for number, index, degree in shares(model, chunk.rows):
-            weights, is_dominated = chunk.weights[index], model.is_smooth and degree >= DOMINANT
-            own = weights * degree
-            sums[number] = own.sum(), own @ squares[index], (weights * is_dominated).sum()
-        heaviest, ranges = apply_rows(model, chunk.rows), dict[tuple[int, str], Bounds]()
-        for number, piece in enumerate(model.pieces):
-            if len(index := np.flatnonzero(heaviest == number)):
-                ends[number] = chunk.y[index].min(), chunk.y[index].max()
-                found = ranges_in(piece, chunk.rows.take(index))
-                ranges |= {(number, each.column): (each.low, each.high) for each in found}
-        return cls(sums, ends, ranges)
+        sums, numbers = np.zeros((len(model.pieces), 3)), apply_rows(model, chunk.rows)
+        if model.combiner == "first":
+            sums[:, 0] = np.bincount(numbers, chunk.weights, len(sums))
+            sums[:, 1] = np.bincount(numbers, chunk.weights * squares, len(sums))
+        else:
+            for number, index, degree in shares(model, chunk.rows):
+                weights = chunk.weights[index]
+                own, dominated = weights * degree, weights @ (degree >= DOMINANT)
+                sums[number] = own.sum(), own @ squares[index], dominated * model.is_smooth
+        lows, highs = np.full((2, len(sums), 1 + len(names)), np.nan)
+        if numbers.ndim == 1:
+            order, present, starts = _grouped(numbers.astype(np.min_scalar_type(len(sums))))
+            for place, values in enumerate([chunk.y, *map(chunk.rows.__getitem__, names)]):
+                lows[present, place] = np.fmin.reduceat(ordered := values.take(order), starts)
+                highs[present, place] = np.fmax.reduceat(ordered, starts)
+        return cls(sums, lows, highs)
 
     def __add__(self, other: _Tally) -> _Tally:
-        both = np.array([self.ends, other.ends])
-        ends = np.column_stack([np.fmin.reduce(both[..., 0]), np.fmax.reduce(both[..., 1])])
-        ranges = self.ranges | {
-            key: _spanning(own, self.ranges.get(key, own)) for key, own in other.ranges.items()
-        }
-        return _Tally(self.sums + other.sums, ends, ranges)
+        lows, highs = np.fmin(self.lows, other.lows), np.fmax(self.highs, other.highs)
+        return _Tally(self.sums + other.sums, lows, highs)
+
+
+def measured(model: Model, training: TrainingSet) -> Model:
+    """Measure on the rows in memory. In a sum, a piece's error is the whole model's on its rows."""
+    return _with_tally(model, training, _tally(model, replace(training, whole=None)))
 
 
 def remeasured(model: Model, training: TrainingSet, limits: Bounds) -> Model:
     """Widen the output bounds to suit all rows, up to `limits`, and measure each piece again."""
-    target = training.schema.target
-    # Errors are scaled so that their squares cannot overflow.
-    scale = float(np.exp(training.y[-1])) if target.log else target.spread or 1.0
 
     def widened(bounds: Bounds | None, ends: Floats) -> Bounds | None:
         if bounds is None or np.isnan(ends).all():
             return bounds
-        low, high = np.clip(_spanning(bounds, output_bounds(ends[~np.isnan(ends)])), *limits)
+        both = np.array([*bounds, *output_bounds(ends[~np.isnan(ends)])])
+        low, high = np.clip((both.min(), both.max()), *limits)
         return float(low), float(high)
 
-    tally = over_rows(training, partial(_Tally.of, model, scale), _Tally.__add__)
-    bounded = zip(model.pieces, tally.ends, strict=True)
-    pieces = tuple(replace(piece, bounds=widened(piece.bounds, ends)) for piece, ends in bounded)
-    wider = replace(model, pieces=pieces, bounds=widened(model.bounds, tally.ends))
-    if wider != model:
-        tally = over_rows(training, partial(_Tally.of, wider, scale), _Tally.__add__)
-    measured = []
-    for number, (weight, squares, dominated) in enumerate(tally.sums.tolist()):
-        piece, error = pieces[number], scale * (squares / (weight or 1)) ** 0.5
-        names = (name for name in piece.function.columns if (number, name) in tally.ranges)
-        ranges = tuple(Range(name, *tally.ranges[number, name]) for name in names)
-        measured.append(
+    tally = _tally(model, training)
+    ends = np.column_stack([tally.lows[:, 0], tally.highs[:, 0]])
+    pairs = zip(model.pieces, ends, strict=True)
+    pieces = tuple(replace(piece, bounds=widened(piece.bounds, own)) for piece, own in pairs)
+    wider = replace(model, pieces=pieces, bounds=widened(model.bounds, ends))
+    return _with_tally(wider, training, tally if wider == model else _tally(wider, training))
+
+
+def _tally(model: Model, training: TrainingSet) -> _Tally:
+    of_chunk = partial(_Tally.of, model, _ranged(model), _scale(training))
+    return over_rows(training, of_chunk, _Tally.__add__)
+
+
+def _with_tally(model: Model, training: TrainingSet, tally: _Tally) -> Model:
+    places, scale = {name: n for n, name in enumerate(_ranged(model), 1)}, _scale(training)
+    pieces = []
+    for piece, (weight, squares, dominated), lows, highs in zip(
+        model.pieces, tally.sums.tolist(), tally.lows.tolist(), tally.highs.tolist(), strict=True
+    ):
+        names = (name for name in piece.function.columns if name in places)
+        found = (Range(name, lows[places[name]], highs[places[name]]) for name in names)
+        ranges = tuple(own for own in found if own.low <= own.high)
+        error = scale * (squares / (weight or 1)) ** 0.5
+        pieces.append(
             replace(piece, weight=weight, error=error, dominated=dominated, ranges=ranges)
         )
-    return replace(wider, pieces=tuple(measured))
+    return replace(model, pieces=tuple(pieces))
 
 
-def _spanning(first: Bounds, second: Bounds) -> Bounds:
-    return min(first[0], second[0]), max(first[1], second[1])
+def _ranged(model: Model) -> list[str]:
+    names = dict.fromkeys(name for piece in model.pieces for name in piece.function.columns)
+    return [name for name in names if model.schema[name].kind != "category"]
+
+
+def _scale(training: TrainingSet) -> float:
+    """Errors are scaled so that their squares cannot overflow. A power of two loses no digit."""
+    target = training.schema.target
+    size = np.exp(training.y[-1]) if target.log else target.spread
+    return math.ldexp(0.5, math.frexp(size)[1])
+
+
+def _grouped(numbers: Ints) -> tuple[Ints, Ints, Ints]:
+    """Return an order that sorts the numbers, the distinct ones, and where each then begins."""
+    counts = np.bincount(numbers)
+    present = np.flatnonzero(counts)
+    return np.argsort(numbers, kind="stable"), present, (np.cumsum(counts) - counts)[present]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from piecefit.arrays import Bools, Floats
+from piecefit.arrays import Bools, Floats, Ints
 from piecefit.model.conditions import CategorySet, Comparison, Missing, Threshold
 from piecefit.model.functions import Indicator, Term, Value
 from piecefit.model.regions import Condition, HalfSpace
@@ -16,6 +16,7 @@ from piecefit.model.spelling import shortened
 
 # A rounded slope may differ from the fitted one by at most this share.
 _SLOPE_TOLERANCE = 0.05
+_NEAR_ROWS = 500
 _CLOCK_STEPS = (1, 24, 24 * 60, 24 * 60 * 60)
 
 
@@ -42,16 +43,21 @@ def plain_value(column: Column, low: float, high: float, near: float) -> float:
     return float(near)
 
 
-def tidy(condition: Condition, rows: Rows) -> Condition:
+def tidy(condition: Condition, rows: Rows, passes: Bools | None = None) -> Condition:
     """Return the plainest condition that sorts these rows the same way.
 
-    Some of the rows must pass the condition, and some fail it.
+    Some of the rows must pass the condition, and some fail it. `passes` says which, if known.
     """
     if isinstance(condition, CategorySet):
         return _shorter_set(condition, rows.schema[condition.column])
     if not isinstance(condition, Comparison) or condition.width:
         return condition
-    passes = condition.holds(rows)
+    passes = condition.holds(rows) if passes is None else passes
+    if len(rows) > 20 * _NEAR_ROWS and isinstance(condition, HalfSpace):
+        # Most candidates fail, and the rows next to the boundary are enough to show it.
+        likely = tidy(condition, rows.take(_nearest(condition, rows, _NEAR_ROWS)))
+        if np.array_equal(likely.holds(rows), passes):
+            return likely
     candidates = _plainer(condition, rows) if isinstance(condition, HalfSpace) else [condition]
     for candidate in candidates:
         if isinstance(candidate, Comparison):
@@ -59,6 +65,21 @@ def tidy(condition: Condition, rows: Rows) -> Condition:
         if np.array_equal(candidate.holds(rows), passes):
             return candidate
     return condition
+
+
+def _nearest(condition: Comparison, rows: Rows, count: int) -> Ints:
+    """Return the rows nearest to a boundary on either side, and as many that miss a value."""
+    offsets, decided = condition.quantity(rows) - condition.value, np.zeros(len(rows), dtype=bool)
+    if condition.missing is not None:
+        decided = np.logical_or.reduce([rows.missing(name) for name in condition.columns])
+    found = [np.flatnonzero(decided)[:count]]
+    for side in (offsets < 0, offsets >= 0):
+        index = np.flatnonzero(side & ~decided)
+        distances = np.abs(offsets[index])
+        found.append(
+            index[np.argpartition(distances, count)[:count]] if len(index) > count else index
+        )
+    return np.concatenate(found)
 
 
 def _shorter_set(test: CategorySet, column: Column) -> CategorySet:
@@ -90,8 +111,7 @@ def _rounded(term: Term, digits: int) -> Term:
 def _tests_of_one_column(boundary: HalfSpace, rows: Rows) -> Iterator[Condition]:
     column = rows.schema[boundary.columns[0]]
     if column.kind == "category":
-        codes = np.append(np.arange(len(column.levels)), np.nan)
-        *passing, missing = boundary.holds(Rows(rows.schema, len(codes), lambda _: codes))
+        *passing, missing = boundary.holds(Rows.of_levels(rows.schema, column.name))
         # Listing the levels that differ from an unseen one keeps its side without a remark.
         listed = [level for level, p in zip(column.levels, passing, strict=True) if p != missing]
         test = CategorySet(column.name, tuple(listed))
@@ -132,5 +152,5 @@ def _with_plain_value(
 def _gap(quantity: Floats, below: Bools) -> tuple[float, float] | None:
     if below.all() or not below.any():
         return None
-    low, high = float(quantity[below].max()), float(quantity[~below].min())
+    low, high = float(quantity.compress(below).max()), float(quantity.compress(~below).min())
     return (low, high) if low < high else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,11 +15,11 @@ from piecefit.errors import DataError
 from piecefit.fitting import weighted
 from piecefit.fitting.columns import calendar_columns, read_column, with_range
 from piecefit.fitting.partitions import Partitions
-from piecefit.fitting.threads import in_threads
 from piecefit.model.cells import Cells
 from piecefit.model.frames import Frame, series_cells
 from piecefit.model.rows import Rows
 from piecefit.model.schema import Column, Extrapolation, Schema, Target
+from piecefit.threads import in_threads
 
 _FEW_CASES, _MANY_COPIES = 40, 10
 
@@ -50,11 +50,11 @@ class TrainingSet:
         y, weights = self.y[index], self.weights[index]
         return replace(self, rows=rows, y=y, weights=weights, sigma=sigma, whole=None)
 
-    def folds(self, n_folds: int, seed: int) -> list[tuple[TrainingSet, TrainingSet]]:
-        """Return (kept, held out) pairs. Each fold spans the target's whole range."""
+    def folds(self, n_folds: int, seed: int) -> Iterator[tuple[TrainingSet, TrainingSet]]:
+        """Yield (kept, held out) pairs. Each fold spans the target's whole range."""
         blocks = np.tile(np.arange(n_folds), (-(-len(self) // n_folds), 1))
         fold = np.random.default_rng(seed).permuted(blocks, axis=1).ravel()[: len(self)]
-        return [self.parted(fold != number, fold == number) for number in np.unique(fold)]
+        return (self.parted(fold != n, fold == n) for n in np.flatnonzero(np.bincount(fold)))
 
     def parted(self, kept: Bools, held: Bools) -> tuple[TrainingSet, TrainingSet]:
         return self.take(np.flatnonzero(kept)), self.take(np.flatnonzero(held))
@@ -111,24 +111,28 @@ def training_set(
         if position in categorical or own.name in categorical:
             cells[position] = replace(own, categorical=True)
     read = in_threads(lambda column: read_column(column, kept), cells, frame.n_rows)
+    del cells
     errors = [] if sigma is None else [measurement_errors(sigma, kept)]
     order, weights = _distinct_rows(target, [*(v for _, v in read), *errors], weights[kept])
     target = target[order]
 
-    def distinct(column: Column, values: Floats) -> Column:
-        inputs[column.name] = values = values[order]
+    def distinct(position: int) -> Column:
+        column, values = read[position]
+        # A column of a row-major array is gathered far more quickly from a copy.
+        values = np.ascontiguousarray(values).take(order)
+        read[position] = column, values
         column = with_range(column, values, weights)
         return replace(
             column, bounds=column.bounds and (bounds or {}).get(column.name, column.bounds)
         )
 
-    inputs: dict[str, Floats] = {}
-    columns = in_threads(lambda pair: distinct(*pair), read, len(order))
+    columns = in_threads(distinct, range(len(read)), len(order))
+    inputs = {column.name: values for column, values in read}
     columns += [derived for column in columns for derived in calendar_columns(column, inputs)]
     described = Target(target_name, log_target, weighted.spread(target, weights))
     schema = Schema(tuple(columns), described, extrapolation, frame.named)
     are_cases = len(order) <= _FEW_CASES and bool(weights.min() >= _MANY_COPIES)
-    rows = Rows.of(schema, len(order), inputs)
+    rows = Rows.of(schema, len(order), inputs, is_clipped=True)
     return TrainingSet(
         schema, rows, target, weights, are_cases, errors[0][order] if errors else None
     )
@@ -210,7 +214,9 @@ def _target(y: Any, weights: Floats, log: bool) -> tuple[str, Floats]:
 def _distinct_rows(y: Floats, columns: Iterable[Floats], weights: Floats) -> tuple[Ints, Floats]:
     """Return one row of each set of copies, in sorted order, and each set's total weight."""
     order = np.argsort(y)
-    is_first = np.append(True, y[order][1:] != y[order][:-1])
+    is_first = np.append(True, np.diff(y.take(order)) != 0)
+    if is_first.all():
+        return order, weights.take(order)
     for column in columns:
         # Only rows that are tied so far need sorting again, and most tables soon have none.
         tied = np.flatnonzero(~(is_first & np.append(is_first[1:], True)))

@@ -17,11 +17,12 @@ from piecefit.learners.seco.lists import finished_list, members_of
 from piecefit.learners.seco.pruning import pruned
 from piecefit.learners.seco.rules import Rule
 from piecefit.learners.seco.search import RuleSearch
-from piecefit.learners.seco.settings import SEARCH_ROWS, Settings
+from piecefit.learners.seco.settings import Settings
 from piecefit.model.model import Model
 from piecefit.model.prediction import first_match
 from piecefit.model.regions import Region
 
+SEARCH_ROWS = 10_000
 _CLASS_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _PATIENCE = 2
 _MOST_REASSIGNMENTS = 100

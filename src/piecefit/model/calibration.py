@@ -80,13 +80,15 @@ def intervals(model: Model, X: Any, level: float) -> Floats:
             "not see: estimator.calibrate(X, y), or model = model.calibrated(X, y), or "
             "`piecefit calibrate MODEL DATA`. Or fit with `piecefit fit --calibrate`."
         )
-    score, scales, parts = model.calibration.score(level), np.array(model.calibration.scales), []
-    for rows in prediction.encoded_chunks(model, X):
+    score, scales = model.calibration.score(level), np.array(model.calibration.scales)
+
+    def of_rows(model: Model, rows: Rows) -> Floats:
         pieces, index, shares = _shares(model, rows)
         reach = score * _by_row(index, shares * scales[pieces], len(rows), scales.mean())
         centre, signed = prediction.predict_rows(model, rows)[:, None], reach[:, None] * [-1, 1]
-        parts.append(centre * np.exp(signed) if model.schema.target.log else centre + signed)
-    return np.concatenate(parts)
+        return centre * np.exp(signed) if model.schema.target.log else centre + signed
+
+    return np.concatenate(prediction.by_chunks(model, X, of_rows))
 
 
 def calibration_of(

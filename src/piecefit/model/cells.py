@@ -6,7 +6,7 @@ import math
 import numbers
 import re
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -83,6 +83,22 @@ def durations_error(name: str) -> DataError:
 
 
 @dataclass(frozen=True)
+class Coded(Sequence[object]):
+    """Values kept as the distinct ones, and each row's place among them or -1 for None."""
+
+    distinct: list[object]
+    places: Ints
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return list(Coded(self.distinct, self.places[row]))
+        return None if self.places[row] < 0 else self.distinct[self.places[row]]
+
+
+@dataclass(frozen=True)
 class Cells:
     """A column's values: an array of numbers or dates, or else any objects.
 
@@ -108,6 +124,9 @@ class Cells:
 
         Text among `levels` is present even if it is a usual mark for a missing value.
         """
+        if isinstance(self.values, Coded):
+            present, places = replace(self, values=self.values.distinct).distinct(levels)
+            return present, np.append(places, -1).take(self.values.places)
         values = self._objects()
         try:
             index = dict.fromkeys(values, -1)
@@ -124,6 +143,15 @@ class Cells:
         ]
         index.update(zip(present, range(len(present)), strict=True))
         return present, np.fromiter(map(index.__getitem__, values), np.intp, len(values))
+
+    def coded(self) -> Cells:
+        """Return the same cells, in a form whose distinct values need not be sought again."""
+        return replace(self, values=Coded(*self.distinct())) if self.storage == "O" else self
+
+    def part(self, rows: slice) -> Cells:
+        """Return some rows of an array, next to each other in memory."""
+        values = np.ascontiguousarray(self.values[rows])
+        return replace(self, values=values, place=lambda row: self.place(rows.start + row))
 
     def numbers(self) -> Floats:
         if self.storage == "f":

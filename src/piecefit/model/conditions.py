@@ -41,7 +41,9 @@ class Comparison:
     def holds(self, rows: Rows) -> Bools:
         quantity = self.quantity(rows)
         passes = quantity < self.value if self.op == "<" else quantity >= self.value
-        return passes if self.missing is None else np.where(self._gaps(rows), self.missing, passes)
+        if self.missing is None:
+            return passes
+        return passes | self._gaps(rows) if self.missing else passes & ~self._gaps(rows)
 
     def degree(self, rows: Rows) -> Floats:
         inside = (self.quantity(rows) - self.value) * (-1 if self.op == "<" else 1)
@@ -96,8 +98,12 @@ class CategorySet:
 
     def holds(self, rows: Rows) -> Bools:
         codes = rows.schema[self.column].codes
-        listed = np.isin(rows[self.column], [codes[level] for level in self.levels])
-        return np.where(rows.missing(self.column), self.missing, listed != self.negated)
+        if len(self.levels) == 1 and self.missing == self.negated:
+            return (rows[self.column] == codes[self.levels[0]]) != self.negated
+        passing = np.full(len(codes) + 1, self.negated)
+        passing[[codes[level] for level in self.levels]] = not self.negated
+        passing[-1] = self.missing
+        return passing.take(rows.codes(self.column))
 
     def negation(self) -> CategorySet:
         return replace(self, negated=not self.negated, missing=not self.missing)

@@ -1,7 +1,7 @@
 """Arrays and data frames of any library, seen as named columns of cells."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from piecefit.arrays import Floats
 from piecefit.errors import DataError, suggest
-from piecefit.model.cells import Cells, durations_error
+from piecefit.model.cells import Cells, Coded, durations_error
 from piecefit.model.lazy import require_in_memory
 from piecefit.model.names import match_names
 from piecefit.model.schema import Schema
@@ -60,6 +60,21 @@ class Frame:
         positions = self.positions(schema, inputs)
         return {name: self.cells(positions[name]).encode(schema[name]) for name in inputs}
 
+    def reader(
+        self, schema: Schema, inputs: Collection[str]
+    ) -> Callable[[slice], dict[str, Floats]]:
+        """Like `encode`, for a chunk of rows at a time, which stays in the CPU's cache."""
+        positions = self.positions(schema, inputs)
+        cells = {name: self.cells(positions[name]) for name in inputs}
+        plain = {n: c for n, c in cells.items() if (c.storage, schema[n].kind) == ("f", "number")}
+        others = {name: cells[name].encode(schema[name]) for name in inputs if name not in plain}
+
+        def read(chunk: slice) -> dict[str, Floats]:
+            numbers = {name: own.part(chunk).numbers() for name, own in plain.items()}
+            return numbers | {name: values[chunk] for name, values in others.items()}
+
+        return read
+
     def positions(self, schema: Schema, inputs: Collection[str]) -> dict[str, int]:
         """Find some of a schema's inputs: by name if both sides have names, else by position."""
         names = [column.name for column in schema.inputs]
@@ -101,7 +116,22 @@ def series_cells(name: str, series: nw.Series[Any]) -> Cells:
     if dtype == nw.Duration:
         raise durations_error(name)
     declared = dtype in (nw.Categorical, nw.Enum)
-    return Cells(name, series.to_list(), categorical=declared, verbatim=declared)
+    return Cells(name, _objects(series, declared), categorical=declared, verbatim=declared)
+
+
+def _objects(series: nw.Series[Any], is_category: bool) -> Sequence[object]:
+    """Where the frame's library can number the distinct values, no object is made for each row."""
+    if series.implementation.is_pandas():
+        if not is_category:
+            return series.to_list()
+        index, distinct = series.to_native().factorize()
+        return Coded(distinct.tolist(), index)
+    if not (series.implementation.is_polars() and (is_category or series.dtype == nw.String)):
+        return series.to_list()
+    texts = series.cast(nw.String)
+    distinct = texts.drop_nulls().unique(maintain_order=True).to_list()
+    numbered = texts.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int64)
+    return Coded(distinct, numbered.fill_null(-1).to_numpy())
 
 
 def _require_distinct(names: Iterable[object]) -> None:

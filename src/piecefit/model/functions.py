@@ -1,6 +1,6 @@
 """A piece's equation: a sum of terms, or a formula with named parameters."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -11,8 +11,9 @@ from piecefit.errors import ModelError
 from piecefit.formula.nodes import Node, evaluate, names_in
 from piecefit.formula.parsing import parse
 from piecefit.model.conditions import ColumnTest, require_ordered
-from piecefit.model.rows import Rows
+from piecefit.model.rows import CHUNK_ROWS, Rows, chunks
 from piecefit.model.schema import Schema
+from piecefit.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -79,11 +80,16 @@ class Term:
                 require_ordered(schema, factor.column)
 
 
-def add_terms(terms: Iterable[Term], rows: Rows) -> Floats:
+def add_terms(terms: Sequence[Term], rows: Rows) -> Floats:
     """Add terms one by one in stored order, so that every program rounds the same way."""
     total = np.zeros(len(rows))
-    for term in terms:
-        total += term.values(rows)
+
+    def add(chunk: slice) -> None:
+        own = rows.take(chunk) if len(rows) > CHUNK_ROWS else rows
+        for term in terms:
+            total[chunk] += term.values(own)
+
+    in_threads(add, chunks(len(rows)), len(rows))
     return total
 
 

@@ -13,6 +13,7 @@ from piecefit.arrays import Bools, Floats, Ints
 from piecefit.errors import ModelError, locating
 from piecefit.model import lazy, prediction, storage, text
 from piecefit.model.calibration import Calibration, calibration_of, intervals
+from piecefit.model.coefficients import Equations
 from piecefit.model.functions import Sum, Term
 from piecefit.model.pieces import Piece
 from piecefit.model.regions import HalfSpace, is_gradual
@@ -82,6 +83,10 @@ class Model:
         everywhere = set(first).intersection(*others)
         return tuple(term for term in dict.fromkeys(first) if term.factors and term in everywhere)
 
+    @cached_property
+    def _equations(self) -> Equations | None:
+        return Equations.of(self.schema, self.pieces, self.shared_terms)
+
     @property
     def n_parameters(self) -> int:
         """Non-zero coefficients plus conditions.
@@ -100,8 +105,7 @@ class Model:
         """Predict the target for each row of an array or data frame; lazily for one of Dask's."""
         if lazy.is_lazy(X):
             return lazy.lazy_predictions(self.predict, X)
-        parts = prediction.encoded_chunks(self, X)
-        return np.concatenate([prediction.predict_rows(self, rows) for rows in parts])
+        return np.concatenate(prediction.by_chunks(self, X, prediction.predict_rows))
 
     def apply(self, X: Any) -> Ints | Bools:
         """Return each row's index in `pieces`.
@@ -109,8 +113,7 @@ class Model:
         A smooth model gives the heaviest piece, and an additive one a matrix of rows by pieces
         that says which apply.
         """
-        parts = prediction.encoded_chunks(self, X)
-        applied: list[Any] = [prediction.apply_rows(self, rows) for rows in parts]
+        applied: list[Any] = prediction.by_chunks(self, X, prediction.apply_rows)
         return np.concatenate(applied)
 
     def calibrated(self, X: Any, y: Any, sample_weight: Any = None) -> Model:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +10,10 @@ import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.model.frames import Frame, as_table
-from piecefit.model.functions import Sum
 from piecefit.model.regions import Region, contains, membership
-from piecefit.model.rows import Rows, chunks, unclipped
+from piecefit.model.rows import CHUNK_ROWS, Rows, chunks, unclipped
 from piecefit.model.usage import valued_columns
+from piecefit.threads import Result, in_threads
 
 if TYPE_CHECKING:
     from piecefit.model.model import Model
@@ -51,36 +51,54 @@ def predict_rows(model: Model, rows: Rows) -> Floats:
 
 
 def _combined(model: Model, rows: Rows) -> Floats:
-    total = np.zeros(len(rows))
-    # A formula may be undefined outside its region, where even a degree of zero would give NaN.
-    if model.tree and model.is_smooth and all(isinstance(p.function, Sum) for p in model.pieces):
+    total, equations = np.zeros(len(rows)), model._equations
+    if equations and model.combiner == "first":
+        return equations.values(rows, _matches(model, rows), equations.shared.values(rows))
+    if equations and model.tree:
+        common = equations.shared.values(rows)
         for number, degree in model.tree.blend(rows):
-            total += degree * model.pieces[number].values(rows)
-        return total
-    for number, index, weight in shares(model, rows):
-        total[index] += weight * model.pieces[number].values(rows.take(index))
+            total += degree * equations.values(rows, number, common)
+    elif not any(piece.function.columns for piece in model.pieces) and model.combiner == "sum":
+        for piece in model.pieces:
+            total += membership(piece.region, rows) * piece.values(rows.take(slice(1)))
+    else:
+        for number, index, weight in shares(model, rows):
+            own = rows.take(index) if len(index) < len(rows) else rows
+            total[index] += weight * model.pieces[number].values(own)
     return total
+
+
+def _matches(model: Model, rows: Rows) -> Ints:
+    if model.tree:
+        return model.tree.numbers(rows).astype(np.intp)
+    numbers = np.zeros(len(rows), dtype=np.min_scalar_type(len(model.pieces)))
+    remaining = np.ones(len(rows), dtype=bool)
+    for piece in model.pieces[:-1]:
+        remaining &= ~contains(piece.region, rows)
+        numbers += remaining.view(np.uint8)
+    return numbers.astype(np.intp)
 
 
 def apply_rows(model: Model, rows: Rows) -> Ints | Bools:
     if model.combiner == "first":
-        numbers = np.zeros(len(rows), dtype=np.intp)
-        for number, index, _ in shares(model, rows):
-            numbers[index] = number
-        return numbers
-    weights = np.zeros((len(rows), len(model.pieces)))
-    for number, index, weight in shares(model, rows):
-        weights[index, number] = weight
-    return weights.argmax(axis=1) if model.is_smooth else weights > 0
+        return _matches(model, rows)
+    weights = np.zeros((len(model.pieces), len(rows)))
+    for number, piece in enumerate(model.pieces):
+        weights[number] = membership(piece.region, rows)
+    return weights.argmax(axis=0) if model.is_smooth else weights.T > 0
 
 
-def encoded_chunks(model: Model, table: Any) -> Iterator[Rows]:
-    """Yield a user's table as chunks of rows; an empty table is one empty chunk."""
+def by_chunks(model: Model, table: Any, work: Callable[[Model, Rows], Result]) -> list[Result]:
+    """Work on a user's table in chunks of rows, side by side. An empty table is one chunk."""
     frame = Frame(as_table(table) if len(model.schema.inputs) == 1 else table)
-    inputs = frame.encode(model.schema, model.inputs)
-    for chunk in chunks(frame.n_rows) if frame.n_rows else [slice(0, 0)]:
-        part = {name: values[chunk] for name, values in inputs.items()}
-        yield Rows.of(model.schema, chunk.stop - chunk.start, part)
+    read = frame.reader(model.schema, model.inputs)
+
+    def of_chunk(chunk: slice) -> Result:
+        return work(model, Rows.of(model.schema, chunk.stop - chunk.start, read(chunk)))
+
+    # Every split of a large tree costs a few calls in each chunk, however few rows reach it.
+    size = min(max(CHUNK_ROWS, 256 * len(model.pieces)), 8 * CHUNK_ROWS)
+    return in_threads(of_chunk, [*chunks(frame.n_rows, size)] or [slice(0, 0)], frame.n_rows)
 
 
 @dataclass(frozen=True)

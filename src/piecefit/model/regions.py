@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -67,16 +68,16 @@ def membership(region: Region, rows: Rows) -> Floats:
 
 def merged(conditions: Iterable[Condition]) -> Region:
     """Return the same region with at most one interval or set of levels per column."""
-    region: list[Condition] = []
-    for condition in conditions:
-        for position, earlier in enumerate(region):
-            if both := _intersection(earlier, condition):
-                # It moves to the end, where it cannot make the conditions between look needless.
-                condition = both
-                del region[position]
-                break
-        region.append(condition)
-    return tuple(region)
+    return reduce(narrowed, conditions, ())
+
+
+def narrowed(region: Region, condition: Condition) -> Region:
+    """Add one condition to a region that is already merged."""
+    for position, earlier in enumerate(region):
+        if both := _intersection(earlier, condition):
+            # It moves to the end, where it cannot make the conditions between look needless.
+            return (*region[:position], *region[position + 1 :], both)
+    return (*region, condition)
 
 
 def _intersection(first: Condition, second: Condition) -> Condition | None:

@@ -11,6 +11,9 @@ from piecefit.errors import DataError
 from piecefit.model.schema import Part, Schema
 
 CHUNK_ROWS = 32_768
+_CHUNK_CELLS, _LEAST_CHUNK_ROWS = 500_000, 4096
+# A larger selection of rows does not copy a column just because a part of it is asked for.
+_MOST_COPIED_ROWS = 2 * CHUNK_ROWS
 
 
 class Rows:
@@ -26,19 +29,30 @@ class Rows:
         self._fetch = fetch
         self._fetched: dict[str, Floats] = {}
         self._filled: dict[str, Floats] = {}
+        self._missing: dict[str, Bools] = {}
+        self._codes: dict[str, Ints] = {}
+        self._origin: tuple[Rows, Ints] | None = None
 
     @classmethod
-    def of(cls, schema: Schema, size: int, inputs: Mapping[str, Floats]) -> Rows:
-        """Wrap the encoded inputs that `Frame.encode` returns."""
+    def of(
+        cls, schema: Schema, size: int, inputs: Mapping[str, Floats], is_clipped: bool = False
+    ) -> Rows:
+        """Wrap encoded inputs. Those known to be within their bounds need no copy."""
 
         def fetch(name: str) -> Floats:
             values = unclipped(schema, inputs, name)
             if schema[name].kind == "category":
-                return np.where(values < 0, np.nan, values)
+                return np.where(unseen, np.nan, values) if (unseen := values < 0).any() else values
             limits = schema.limits(name)
-            return np.clip(values, *limits) if limits else values
+            return values.clip(*limits) if limits and not is_clipped else values
 
         return cls(schema, size, fetch)
+
+    @classmethod
+    def of_levels(cls, schema: Schema, name: str) -> Rows:
+        """Return a row for each level of a category, and last one where it is missing."""
+        codes = np.append(np.arange(len(schema[name].levels)), np.nan)
+        return cls(schema, len(codes), lambda _: codes)
 
     def __len__(self) -> int:
         return self._size
@@ -49,7 +63,16 @@ class Rows:
         return self._fetched[name]
 
     def missing(self, name: str) -> Bools:
-        return np.isnan(self[name])
+        if name not in self._missing:
+            self._missing[name] = np.isnan(self[name])
+        return self._missing[name]
+
+    def codes(self, name: str) -> Ints:
+        """Return a category as whole numbers, in which a missing value follows the last level."""
+        if name not in self._codes:
+            last = len(self.schema[name].levels)
+            self._codes[name] = np.fmin(self[name], last).astype(np.min_scalar_type(last))
+        return self._codes[name]
 
     def filled(self, name: str) -> Floats:
         if name not in self._filled:
@@ -60,13 +83,27 @@ class Rows:
 
     def take(self, index: Ints | slice) -> Rows:
         size = len(range(self._size)[index]) if isinstance(index, slice) else len(index)
-        return Rows(self.schema, size, lambda name: self[name][index])
+        taken = Rows(self.schema, size, lambda name: self._cells(name, index))
+        if size > _MOST_COPIED_ROWS and not isinstance(index, slice):
+            taken._origin = self, index
+        return taken
+
+    def _cells(self, name: str, index: Ints | slice) -> Floats:
+        if self._origin is None or name in self._fetched:
+            return self[name][index]
+        parent, own = self._origin
+        return parent._cells(name, own[index])
 
 
-def chunks(n_rows: int) -> Iterator[slice]:
+def chunk_rows(width: int) -> int:
+    """Return how many rows a chunk should have, if it is to become a matrix this wide."""
+    return min(max(_CHUNK_CELLS // max(width, 1), _LEAST_CHUNK_ROWS), CHUNK_ROWS)
+
+
+def chunks(n_rows: int, size: int = CHUNK_ROWS) -> Iterator[slice]:
     """Cut rows into chunks whose size depends on nothing else, so that sums repeat exactly."""
-    for start in range(0, n_rows, CHUNK_ROWS):
-        yield slice(start, min(start + CHUNK_ROWS, n_rows))
+    for start in range(0, n_rows, size):
+        yield slice(start, min(start + size, n_rows))
 
 
 def unclipped(schema: Schema, inputs: Mapping[str, Floats], name: str) -> Floats:

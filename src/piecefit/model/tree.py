@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import ModelError, locating
-from piecefit.model.regions import Condition, Region, membership, merged
+from piecefit.model.regions import Condition, Region, membership, narrowed
 from piecefit.model.rows import Rows
 from piecefit.model.schema import Schema
+
+# In so small a tree, testing every row at every split is quicker than parting the rows.
+_FEW_LEAVES = 24
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,9 @@ class Split:
         """Yield each leaf's piece, with the region that the path to it describes."""
         for branch, condition in ((self.yes, self.condition), (self.no, self.condition.negation())):
             if isinstance(branch, Split):
-                yield from branch.leaves((*path, condition))
+                yield from branch.leaves(narrowed(path, condition))
             else:
-                yield branch, merged((*path, condition))
+                yield branch, narrowed(path, condition)
 
     def check(self, schema: Schema, regions: Sequence[Region]) -> None:
         with locating("the tree"):
@@ -70,6 +74,22 @@ class Split:
             else:
                 yield branch, share
 
+    @cached_property
+    def n_leaves(self) -> int:
+        return sum(b.n_leaves if isinstance(b, Split) else 1 for b in (self.yes, self.no))
+
+    def numbers(self, rows: Rows) -> Ints:
+        """Return the piece that each row reaches."""
+        passes = self.condition.holds(rows)
+        if self.n_leaves <= _FEW_LEAVES:
+            yes, no = (_numbers(branch, rows) for branch in (self.yes, self.no))
+            return no + (yes - no) * passes
+        numbers = np.empty(len(rows), dtype=np.int32)
+        for branch, chosen in ((self.yes, passes), (self.no, ~passes)):
+            if len(index := np.flatnonzero(chosen)):
+                numbers[index] = _numbers(branch, rows.take(index))
+        return numbers
+
     def route(self, rows: Rows, index: Ints) -> Iterator[tuple[int, Ints]]:
         """Yield each leaf's piece, with those of the rows at `index` that reach it."""
         passes = self.condition.holds(rows.take(index))
@@ -78,3 +98,7 @@ class Split:
                 yield branch, np.compress(chosen, index)
             elif chosen.any():
                 yield from branch.route(rows, np.compress(chosen, index))
+
+
+def _numbers(branch: Split | int, rows: Rows) -> Ints | np.int32:
+    return branch.numbers(rows) if isinstance(branch, Split) else np.int32(branch)

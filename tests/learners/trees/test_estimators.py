@@ -2,8 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from piecefit import FunctionalTreeRegressor, M5Regressor, M5RulesRegressor, PiecefitError, datasets
-from piecefit.fitting import threads
+from piecefit import (
+    FunctionalTreeRegressor,
+    M5Regressor,
+    M5RulesRegressor,
+    PiecefitError,
+    datasets,
+    threads,
+)
+from piecefit.learners.trees import fitting
 from piecefit.model.regions import HalfSpace
 from tests.guarantees.tables import mixed, smooth
 
@@ -154,3 +161,14 @@ def test_two_threads_give_the_model_of_one(kind, table, monkeypatch):
 def test_a_bad_option_is_refused_by_name(kind, name, value):
     with pytest.raises(PiecefitError, match=name):
         fitted(kind, smooth(), **{name: value})
+
+
+@pytest.mark.parametrize("leaves", ["linear", "constant"])
+def test_rules_found_on_a_sample_are_fitted_and_measured_on_all_rows(leaves, monkeypatch):
+    monkeypatch.setattr(fitting, "RULE_SEARCH_ROWS", 300)
+    X, y = waves(3000)
+    model = M5RulesRegressor(leaves=leaves, min_coverage=0.03).fit(X, y).model_
+    numbers = model.apply(X)
+    assert [piece.weight for piece in model.pieces] == list(np.bincount(numbers))
+    assert len(model.pieces) > 3 and np.bincount(numbers).min() >= 90
+    assert (y - model.predict(X)).groupby(numbers).mean().abs().max() < 0.05

@@ -18,8 +18,8 @@ LINE = Sum((term(1, "x"),))
 FUNCTIONS = {3: constant(5), 7: constant(25), 9: LINE, 4: constant(1)}
 
 
-def assembled(tree, bounded=True):
-    return assemble_tree(TRAINING, tree, FUNCTIONS, bounded=bounded)
+def assembled(tree):
+    return assemble_tree(TRAINING, tree, FUNCTIONS)
 
 
 def outline(tree):
@@ -35,7 +35,6 @@ def test_leaves_are_renumbered_measured_and_bounded_under_tidy_splits():
     assert model.pieces[2] == Piece(
         (below("x", 35).negation(),), LINE, 4, 5, (38, 62), ranges=(Range("x", 40, 50),)
     )
-    assert assembled(tree, bounded=False).pieces[2].bounds is None
 
 
 def test_a_split_that_parts_no_rows_goes():

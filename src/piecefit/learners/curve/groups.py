@@ -13,7 +13,6 @@ from joblib import Parallel, delayed
 from piecefit.arrays import Floats
 from piecefit.errors import DataError, PiecefitError
 from piecefit.fitting import weighted
-from piecefit.fitting.threads import n_threads
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.curve.covariates import natural_levels
 from piecefit.learners.curve.fitted import Curve
@@ -24,6 +23,7 @@ from piecefit.model.conditions import CategorySet, Missing
 from piecefit.model.functions import Sum, Term
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
+from piecefit.threads import n_threads
 
 logger = logging.getLogger("piecefit")
 

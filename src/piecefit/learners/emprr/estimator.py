@@ -143,7 +143,7 @@ def _solve(training: TrainingSet, problem: Problem, settings: Settings) -> Solut
     pieces, n_rounds = fit_thesis(
         training, primary, linear_features(training, others), families, cuts, chosen, problem.tilts
     )
-    return Solution(assemble(training, pieces, bounded=True), primary, n_rounds)
+    return Solution(assemble(training, pieces), primary, n_rounds)
 
 
 def _error(solution: Solution) -> float:

@@ -89,7 +89,7 @@ def fit_splines(
         grown = grow(Scaled.of(sample), variables, max_degree, n_grown)
         chosen = pruned(grown, sample.evidence, penalty, max_terms)
         terms = [_plain(term, variables.lines) for term in chosen]
-    return assemble(training, [Piece((), _equation(training, terms))], bounded=True)
+    return assemble(training, [Piece((), _equation(training, terms))])
 
 
 def _plain(term: Feature, lines: dict[str, Value]) -> Feature:

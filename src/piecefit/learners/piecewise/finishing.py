@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from piecefit.arrays import Floats
-from piecefit.fitting.assembly import assemble_tree
+from piecefit.arrays import Bools, Floats
+from piecefit.fitting.assembly import assemble_blend, assemble_tree
 from piecefit.fitting.basis import Design
-from piecefit.fitting.blends import assemble_blend
 from piecefit.fitting.passes import over_rows
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.piecewise.fits import Draft, TreeFit
@@ -17,7 +16,7 @@ from piecefit.learners.piecewise.shrinkage import Layout, Posterior
 from piecefit.learners.piecewise.sparsity import sparse_coefficients
 from piecefit.model.functions import Sum, Term
 from piecefit.model.model import Model
-from piecefit.model.rows import Rows
+from piecefit.model.rows import CHUNK_ROWS, Rows
 from piecefit.model.tree import Split
 
 
@@ -30,7 +29,7 @@ def on_all_rows(fit: TreeFit, training: TrainingSet) -> Draft:
     else:
         bare = replace(draft, sample=replace(fit.sample, data=fit.sample.data.without_rows()))
         of_chunk = partial(_sums, type(fit), bare, fit.settings, layout, training.unit)
-        equations, weight = over_rows(training, of_chunk, _added)
+        equations, weight = over_rows(training, of_chunk, _added, fit.matrix.shape[1])
     # Signs are imposed once the terms have been chosen.
     posterior = Posterior.of(equations, layout, draft.prior, 0 * fit.signs, weight)
     return replace(draft, posterior=posterior)
@@ -72,7 +71,7 @@ def finished(draft: Draft, training: TrainingSet, settings: Settings) -> Model:
     tree = draft.shape.tree([gate.condition(sample, settings.smooth) for gate in draft.gates])
     is_blend = settings.smooth and any(gate.slopes is not None for gate in draft.gates)
     if isinstance(tree, Split) and not is_blend:
-        _fold_fixed_terms(coefficients, draft.design, tree, training.rows)
+        _fold_fixed_terms(coefficients, draft.design, tree, training)
     functions = {}
     for leaf, own in enumerate(coefficients):
         constant, terms = draft.design.terms(own * sample.data.scale)
@@ -80,22 +79,35 @@ def finished(draft: Draft, training: TrainingSet, settings: Settings) -> Model:
     if is_blend:
         assert isinstance(tree, Split)
         return assemble_blend(training, tree, functions, sample.saturation)
-    return assemble_tree(training, tree, functions, bounded=True, limits=sample.saturation)
+    return assemble_tree(training, tree, functions, limits=sample.saturation)
 
 
-def _fold_fixed_terms(coefficients: Floats, design: Design, tree: Split, rows: Rows) -> None:
-    """Move into a leaf's constant each term that its boundaries hold to one value, in place."""
-    regions, fixed = dict(tree.leaves()), np.full(coefficients.shape, np.nan)
-    for leaf, index in tree.route(rows, np.arange(len(rows))):
-        tested = {name for condition in regions[leaf] for name in condition.columns}
+def _fixed_values(terms: Bools, design: Design, tree: Split, rows: Rows) -> Floats:
+    """Return by leaf the one value of each of `terms`: NaN if it varies, and inf without rows."""
+    fixed = np.where(terms, np.inf, np.nan)
+    for leaf, index in tree.route(rows, np.arange(len(rows))) if terms.any() else ():
         own = rows.take(index)
-        for term in np.flatnonzero(coefficients[leaf, 1:]):
-            if len(index) and design.features[term][0].column in tested:
-                values = design.only(np.array([term])).matrix(own)[:, 1]
-                if values.min() == values.max():
-                    fixed[leaf, 1 + term] = values[0]
-    is_fixed = ~np.isnan(fixed)
+        for term in np.flatnonzero(terms[leaf]) if len(index) else ():
+            values = design.only(np.array([term - 1])).matrix(own)[:, 1]
+            fixed[leaf, term] = values[0] if values.min() == values.max() else np.nan
+    return fixed
+
+
+def _fold_fixed_terms(
+    coefficients: Floats, design: Design, tree: Split, training: TrainingSet
+) -> None:
+    """Move into a leaf's constant each term that its boundaries hold to one value, in place."""
+    suspects = np.zeros(coefficients.shape, dtype=bool)
+    for leaf, region in tree.leaves():
+        tested = {name for condition in region for name in condition.columns}
+        suspects[leaf, 1:] = [feature[0].column in tested for feature in design.features]
+    suspects &= coefficients != 0
+    if len(training) > CHUNK_ROWS:  # A sample clears most of them.
+        rows = training.sample(CHUNK_ROWS, seed=0).rows
+        suspects = ~np.isnan(_fixed_values(suspects, design, tree, rows))
+    fixed = _fixed_values(suspects, design, tree, training.rows)
+    is_fixed = np.isfinite(fixed)
     # A shared term counts once, so it goes from all leaves or from none.
     is_fixed &= is_fixed.all(axis=0) | (coefficients != coefficients[0]).any(axis=0)
-    coefficients[:, 0] += np.sum(coefficients * fixed, axis=1, where=is_fixed)
+    coefficients[:, 0] += np.sum(coefficients * np.where(is_fixed, fixed, 0), axis=1)
     coefficients[is_fixed] = 0

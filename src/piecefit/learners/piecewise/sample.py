@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from piecefit.fitting.binning import Bins, quantiles
 from piecefit.fitting.overall import Scaled, screened
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.piecewise.roles import Roles
+from piecefit.threads import unlocked_property
 
 MAX_TERMS, MAX_SLANT_TERMS = 300, 48
 N_BINS = 24
@@ -83,30 +83,30 @@ class Sample:
     def __len__(self) -> int:
         return len(self.data.y)
 
-    @cached_property
+    @unlocked_property
     def index(self) -> Ints:
         return np.arange(len(self))
 
-    @cached_property
+    @unlocked_property
     def limits(self) -> tuple[float, float]:
         """The floor and ceiling of the standardised target."""
         low, high = ((limit - self.data.centre) / self.data.scale for limit in self.saturation)
         return low, high
 
-    @cached_property
+    @unlocked_property
     def slant_matrix(self) -> Floats:
         """By term and row, beginning with ones."""
         return self.slants.matrix(self.data.training.rows).T
 
-    @cached_property
+    @unlocked_property
     def slant_places(self) -> dict[str, int]:
         return {feature[0].column: place for place, feature in enumerate(self.slants.features, 1)}
 
-    @cached_property
+    @unlocked_property
     def bins(self) -> Bins:
         return Bins.of(self.data.training, quantiles(N_BINS), self.roles.splits)
 
-    @cached_property
+    @unlocked_property
     def groups(self) -> Ints:
         """Number the constant, and then the terms, with one number for all of a column's levels."""
         columns = [(f[0].column, is_indicator(f)) for f in self.design.features]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from piecefit.arrays import Floats, Ints
-from piecefit.fitting.assembly import output_bounds
+from piecefit.fitting.bounds import output_bounds
 from piecefit.fitting.ties import best_few
 from piecefit.learners.piecewise.fits import TreeFit
 from piecefit.learners.piecewise.gates import Gate

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -45,20 +46,21 @@ def folds(training: TrainingSet, settings: Settings) -> list[Fold]:
     if len(training) < _LEAST_ROWS:
         return []
     # Groups and periods differ more than rows do, so one fold of them is never enough.
-    found = found[:1] if settings.has_random_folds and len(training) >= ONE_FOLD_ROWS else found
+    if settings.has_random_folds and len(training) >= ONE_FOLD_ROWS:
+        found = islice(found, 1)
     seed = settings.seed
     return [(kept.sample(GROWTH_ROWS, seed), held.sample(_HELD_ROWS, seed)) for kept, held in found]
 
 
-def _grouped(training: TrainingSet, name: str, seed: int) -> list[Fold]:
+def _grouped(training: TrainingSet, name: str, seed: int) -> Iterator[Fold]:
     groups, codes = np.unique(training.rows[name], return_inverse=True)
     if len(groups) < 2:
         raise DataError(f"Validation by {name!r} needs at least two groups, and there is one.")
     numbers = np.random.default_rng(seed).permutation(len(groups))[codes] % N_FOLDS
-    return [training.parted(numbers != number, numbers == number) for number in np.unique(numbers)]
+    return (training.parted(numbers != number, numbers == number) for number in np.unique(numbers))
 
 
-def _ordered(training: TrainingSet, name: str) -> list[Fold]:
+def _ordered(training: TrainingSet, name: str) -> Iterator[Fold]:
     """Each of the last few eighths is predicted from all that came before it."""
     values = training.rows[name]
     if training.schema[name].kind == "category" or np.isnan(values).any():
@@ -68,7 +70,7 @@ def _ordered(training: TrainingSet, name: str) -> list[Fold]:
     if not len(starts):
         raise DataError(f"The rows cannot be ordered by {name!r}, which has only one value.")
     spans = zip(starts, [*starts[1:], np.inf], strict=True)
-    return [training.parted(values < a, (a <= values) & (values < b)) for a, b in spans]
+    return (training.parted(values < a, (a <= values) & (values < b)) for a, b in spans)
 
 
 @dataclass(frozen=True)

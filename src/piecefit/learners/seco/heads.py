@@ -1,20 +1,21 @@
 """What a rule predicts, and how the search measures its error from sums over rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import TypeAlias
 
 import numpy as np
 
 from piecefit.arrays import Floats, Ints
 from piecefit.fitting import weighted
-from piecefit.fitting.assembly import output_bounds
 from piecefit.fitting.basis import linear_features
-from piecefit.fitting.equations import local_equations
+from piecefit.fitting.bounds import output_bounds
+from piecefit.fitting.equations import listed_equations
 from piecefit.fitting.least_squares import ridge_fit
 from piecefit.fitting.overall import GlobalFit, Scaled
 from piecefit.fitting.products import moments_of, products, ridge_errors
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.functions import Sum, Term
+from piecefit.model.regions import Region
 from piecefit.model.rows import Rows
 
 _SEARCH_TERMS = 12
@@ -38,8 +39,9 @@ class ConstantHead:
     def predict(self, own: Ints, rows: Rows) -> Floats | float:
         return self.centre(self.data.training.y[own], self.data.weights[own])
 
-    def functions(self, training: TrainingSet, members: Sequence[Ints]) -> list[Sum]:
-        return [Sum((Term(self.centre(training.y[i], training.weights[i])),)) for i in members]
+    def functions(self, training: TrainingSet, members: Mapping[Region, Ints]) -> list[Sum]:
+        centres = (self.centre(training.y[i], training.weights[i]) for i in members.values())
+        return [Sum((Term(centre),)) for centre in centres]
 
 
 class LinearHead:
@@ -68,13 +70,13 @@ class LinearHead:
         values = values.clip(*output_bounds(self.data.y[own]))
         return self.data.centre + self.data.scale * values
 
-    def functions(self, training: TrainingSet, members: Sequence[Ints]) -> list[Sum]:
+    def functions(self, training: TrainingSet, members: Mapping[Region, Ints]) -> list[Sum]:
         data, overall = self.data, self.overall
         if len(training) > len(data.y):
             data = Scaled.of(training)
             overall = GlobalFit.of(data, overall.design.features)
         numbered = dict(enumerate(members))
-        return list(local_equations(data, dict.fromkeys(numbered, overall), numbered).values())
+        return list(listed_equations(data, dict.fromkeys(numbered, overall), numbered).values())
 
     def _departure(self, sums: Floats) -> Floats:
         return ridge_fit(moments_of(sums), _RIDGE, np.zeros(self.matrix.shape[1]))

@@ -20,6 +20,8 @@ class Heuristic:
     revisits = False
     # Whether the search goes on refining a rule after a condition has failed to improve it.
     persists = True
+    # The default coverage. A covering loop never returns to a rule, so each must take a real share.
+    least_share = 0.04
 
     def scores(self, candidates: Refinements, pool: Pool) -> Floats:
         raise NotImplementedError
@@ -57,6 +59,7 @@ class Gain(Heuristic):
 
     revisits = True
     persists = False
+    least_share = 0.002
 
     def scores(self, candidates: Refinements, pool: Pool) -> Floats:
         own, rest = pool.costs(candidates.sums), pool.costs(pool.rule.sums - candidates.sums)
@@ -69,6 +72,9 @@ class Gain(Heuristic):
 
 class Purity(Gain):
     """For a target of 0 and 1: the m-estimate of the ones, among rules that beat chance."""
+
+    # Small rules are the purest, so without this a list would grow with the table.
+    least_share = 0.01
 
     def scores(self, candidates: Refinements, pool: Pool) -> Floats:
         weights, ones = candidates.sums[:, 0], candidates.sums[:, 1]

@@ -17,19 +17,21 @@ def finished_list(
 ) -> Model:
     least = settings.least_rows(training) if settings.min_coverage else 0.0
     members = members_of(regions, training, least * training.unit * (1 - 1e-8))
-    functions = head.functions(training, list(members.values()))
-    return assemble(training, list(map(Piece, members, functions)), bounded=True)
+    functions = head.functions(training, members)
+    return assemble(training, list(map(Piece, members, functions)))
 
 
 def members_of(
     regions: list[Region], training: TrainingSet, least: float = 0
 ) -> dict[Region, Ints]:
     """Return each rule's rows. Drop a rule, found on a sample, that takes or leaves too few."""
-    members, left = {}, np.arange(len(training))
+    members, left = {}, np.ones(len(training), dtype=bool)
     for region in regions:
-        inside, weights = contains(region, training.rows.take(left)), training.weights[left]
-        if inside.all():
+        inside = contains(region, training.rows) & left
+        if not (others := left ^ inside).any():
             break
-        if inside.any() and min(weights[inside].sum(), weights[~inside].sum()) >= least:
-            members[region], left = left[inside], left[~inside]
-    return members | {(): left}
+        if inside.any() and (
+            not least or min(training.weights @ s for s in (inside, others)) >= least
+        ):
+            members[region], left = np.flatnonzero(inside), others
+    return members | {(): np.flatnonzero(left)}

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from piecefit.arrays import Floats, Ints
 from piecefit.learners.seco.rules import Rule
@@ -58,8 +57,9 @@ class _Owners:
         return True
 
     def _sums(self, index: Ints, numbers: Ints) -> Floats:
-        shape = len(self.sums), len(self.numbers)
-        return coo_array((np.ones(len(index)), (numbers, index)), shape) @ self.head.statistics
+        cells = numbers[:, None] * self.sums.shape[1] + np.arange(self.sums.shape[1])
+        added = self.head.statistics.take(index, axis=0)
+        return np.bincount(cells.ravel(), added.ravel(), self.sums.size).reshape(self.sums.shape)
 
     def _cost(self, sums: Floats) -> float:
         errors, volumes = self.head.errors(sums)

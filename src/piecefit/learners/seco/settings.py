@@ -78,8 +78,7 @@ class Settings:
     def least_rows(self, training: TrainingSet) -> float:
         """Return the least coverage of a rule, in the units of `Scaled.weights`."""
         if self.min_coverage is None:
-            # A covering loop never returns to a rule, so each must take a real share of the rows.
-            share = 0.002 if self.heuristic.revisits else 0.04
+            share = self.heuristic.least_share
             return max(10 if self.head == "linear" else 4, share * training.evidence)
         return training.relative(self.min_coverage)
 

@@ -11,12 +11,12 @@ from piecefit.fitting.basis import Design, Feature, linear_features
 from piecefit.fitting.binning import Bins, quantiles
 from piecefit.fitting.overall import Scaled, screened
 from piecefit.fitting.splits import between
-from piecefit.fitting.threads import in_threads
 from piecefit.fitting.ties import steadied
 from piecefit.model.conditions import CategorySet, ColumnTest, Missing, Threshold
 from piecefit.model.functions import Indicator
 from piecefit.model.rows import Rows, chunks
 from piecefit.model.schema import Column
+from piecefit.threads import in_threads
 
 # A number is split only between this many quantiles.
 N_BINS = 512

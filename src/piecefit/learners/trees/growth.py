@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.fitting.threads import in_threads, n_threads
 from piecefit.learners.trees.attributes import Attributes
 from piecefit.learners.trees.settings import Settings
 from piecefit.learners.trees.slanting import Slanting
 from piecefit.learners.trees.splitting import split_nodes
+from piecefit.threads import in_threads, n_threads
 
 # A node is not split once its standard deviation is below this share of the target's.
 _LEAST_DEVIATION = 0.05
@@ -20,6 +20,8 @@ _LEAST_SHARE = 1 / 8192
 _MAX_DEPTH = 60
 # A functional tree tries to turn a split only with this many rows for each coefficient.
 _ROWS_TO_TURN = 10
+# And with this share of all rows, which bounds the number of tries.
+_SHARE_TO_TURN = 1 / 256
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def grow(attributes: Attributes, index: Ints, settings: Settings) -> Grown:
         for share, result in zip(shares, found, strict=True):
             columns[nodes[share]], middles[nodes[share]] = result
         if slanting:
-            for node in np.flatnonzero((columns >= 0) & (sizes >= _ROWS_TO_TURN * (n_terms + 1))):
+            enough = max(_ROWS_TO_TURN * (n_terms + 1), _SHARE_TO_TURN * len(index))
+            for node in np.flatnonzero((columns >= 0) & (sizes >= enough)):
                 start, end = spans[node]
                 if turned := slanting.turn(index[start:end], middles[node] - start):
                     columns[node], directions[node] = n_columns, turned[0]

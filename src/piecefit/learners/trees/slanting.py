@@ -11,6 +11,7 @@ from piecefit.learners.trees.discriminant import turned
 from piecefit.learners.trees.regression import fit_nodes
 from piecefit.model.functions import Term, add_terms
 from piecefit.model.regions import HalfSpace
+from piecefit.threads import in_threads
 
 # A smaller node's fit is too loose to split on.
 _LEAST_ROWS = 30
@@ -34,14 +35,17 @@ class Slanting:
         matrix, weights = self.attributes.matrix, self.attributes.data.weights
         sizes = spans[:, 1] - spans[:, 0]
         directions = np.zeros((len(spans), matrix.shape[1] - 2))
-        for node in np.flatnonzero(sizes >= _LEAST_ROWS):
+
+        def encode(node: int) -> None:
             every = np.ones((1, directions.shape[1]), dtype=bool)
             fit, _, _ = fit_nodes(matrix, weights, index, spans[[node]], np.ones(1, bool), every)
             if np.count_nonzero(fit[0, 1:]) > 1:
                 rows = index[spans[node, 0] : spans[node, 1]]
                 directions[node] = fit[0, 1:]
-                values = matrix[rows, 1:-1] @ directions[node]
+                values = matrix[rows, 1:-1].dot(directions[node])
                 self.codes[rows, -1] = 1 + (values - values.min()) / np.ptp(values) * _CODE_RANGE
+
+        in_threads(encode, np.flatnonzero(sizes >= _LEAST_ROWS).tolist(), int(sizes.sum()))
         n_terms = np.count_nonzero(directions, axis=1)
         return directions, (n_terms > 0) * _TRUST * np.maximum(
             1 - _ROWS_PER_SLOPE * n_terms / sizes, 0

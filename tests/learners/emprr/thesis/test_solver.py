@@ -35,7 +35,7 @@ def fit(X, y, functions=("linear",) * 3, *, cuts=None, weights=None, tilt=True, 
         np.array(cuts, dtype=float),
         ThesisSettings(**settings),
     )
-    model = assemble(training, pieces, bounded=False)
+    model = assemble(training, pieces)
     assert len(model.pieces) == len(pieces), "a piece was empty"
     return model
 

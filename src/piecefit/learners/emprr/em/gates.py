@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from piecefit.arrays import Floats
 from piecefit.fitting.compiled import kernel
-from piecefit.fitting.least_squares import survivors, weighted_gram
+from piecefit.fitting.grams import weighted_gram
+from piecefit.fitting.least_squares import survivors
 from piecefit.fitting.ties import first_best
+from piecefit.threads import unlocked_property
 
 # Beyond this a sigmoid is 0 or 1 to machine precision.
 _SATURATED = 40.0
@@ -29,11 +30,11 @@ class Gate:
     rates: Floats
     least: Floats
 
-    @cached_property
+    @unlocked_property
     def logits(self) -> Floats:
         return self.matrix @ self.coefficients
 
-    @cached_property
+    @unlocked_property
     def surprise(self) -> Floats:
         """Minus the logarithm of each row's chance of failing the gate."""
         tail = np.exp(-np.minimum(np.abs(self.logits), _SATURATED))
@@ -62,11 +63,12 @@ def improved(gate: Gate, passing: Floats, reaching: Floats) -> Gate:
     """
 
     def cost(candidate: Gate) -> float:
-        return float(reaching @ candidate.surprise - passing @ candidate.logits) + candidate.penalty
+        misfit = reaching.dot(candidate.surprise) - passing.dot(candidate.logits)
+        return float(misfit) + candidate.penalty
 
     chance = gate.chance
     expected = reaching * chance
-    slope = (expected - passing) @ gate.matrix
+    slope = (expected - passing).dot(gate.matrix)
     target = _minimum(_curvature(gate.matrix, expected * (1 - chance)), slope, gate)
     before = cost(gate)
     for step in 0.25 ** np.arange(12):

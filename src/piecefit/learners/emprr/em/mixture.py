@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from piecefit.arrays import Floats, Ints
 from piecefit.fitting.least_squares import likeliest_ridge
 from piecefit.learners.emprr.em.gates import Gate, improved
 from piecefit.learners.emprr.em.surfaces import Space, Surface
+from piecefit.threads import in_threads, unlocked_property
 
 _LEAST_VARIANCE = 1e-10
 
@@ -48,16 +48,16 @@ class Mixture:
     def __len__(self) -> int:
         return len(self.surfaces)
 
-    @cached_property
+    @unlocked_property
     def regimes(self) -> Ints:
         """Each row's regime once the gates are made sharp."""
         return _first_passed(self.gates, len(self.weights))
 
-    @cached_property
+    @unlocked_property
     def counts(self) -> Ints:
         return np.bincount(self.regimes, minlength=len(self))
 
-    @cached_property
+    @unlocked_property
     def sharp_errors(self) -> Floats:
         errors = np.array([surface.errors for surface in self.surfaces])
         return errors[self.regimes, np.arange(len(self.weights))]
@@ -73,7 +73,7 @@ class Mixture:
         terms = sum(np.count_nonzero(gate.coefficients) for gate in self.gates)
         return float(size * np.log(self.sharp_variance) + terms * np.log(size))
 
-    @cached_property
+    @unlocked_property
     def _expectation(self) -> tuple[Floats, float]:
         joint = np.array([surface.errors for surface in self.surfaces])
         joint *= joint
@@ -95,7 +95,7 @@ class Mixture:
         """The E step: each row's weight, divided among the regimes by posterior probability."""
         return self._expectation[0]
 
-    @cached_property
+    @unlocked_property
     def reaching(self) -> Floats:
         """Each row's share in a regime and in all later ones."""
         reaching = self.shares.copy()
@@ -117,7 +117,7 @@ class Mixture:
     def step(self) -> Mixture:
         """Given the shares, every gate and every regime is improved on its own."""
         parts = zip(self.gates, self.shares, self.reaching, strict=False)
-        gates = tuple(improved(gate, own, reaching) for gate, own, reaching in parts)
+        gates = tuple(in_threads(lambda part: improved(*part), parts, self.shares.size))
         return replace(self._with_surfaces(self.shares), gates=gates)
 
     def with_likeliest_ridge(self) -> Mixture:
@@ -159,10 +159,10 @@ class Mixture:
         )
 
     def _with_surfaces(self, shares: Floats) -> Mixture:
-        surfaces = tuple(
-            space.fit(share, self.ridge, surface)
-            for space, share, surface in zip(self.spaces, shares, self.surfaces, strict=True)
-        )
+        def fitted(regime: int) -> Surface:
+            return self.spaces[regime].fit(shares[regime], self.ridge, self.surfaces[regime])
+
+        surfaces = tuple(in_threads(fitted, range(len(self)), shares.size))
         error = sum(
             share @ surface.errors**2 + self.ridge * surface.departure
             for share, surface in zip(shares, surfaces, strict=True)

@@ -20,6 +20,7 @@ from piecefit.learners.emprr.em.surfaces import Polynomials, Space, space_of
 from piecefit.learners.emprr.families import Family
 from piecefit.learners.emprr.problem import Problem
 from piecefit.model.functions import Sum
+from piecefit.threads import as_ready
 
 LEAST_ROWS = 5
 _LEAST_STEPS, _ROUGH_STEPS, _FINE_STEPS = 5, 8, 25
@@ -120,12 +121,15 @@ class Search:
         return fed, mixture
 
     def _sparse(self, dense: Mixture) -> Mixture:
-        sparse = dense
-        for number, gate in enumerate(dense.gates):
+        def refitted(number: int) -> Gate:
             own, reaching = dense.shares[number], dense.reaching[number]
-            gate = pruned(gate, reaching, np.log(len(own)))
+            gate = pruned(dense.gates[number], reaching, np.log(len(own)))
             for _ in range(_REFITS_OF_A_PRUNED_GATE):
                 gate = improved(gate, own, reaching)
+            return gate
+
+        sparse, numbers = dense, range(len(dense.gates))
+        for number, gate in enumerate(as_ready(refitted, numbers, dense.reaching.size)):
             gates = (*sparse.gates[:number], gate, *sparse.gates[number + 1 :])
             trial = replace(sparse, gates=gates)
             if not self._is_starved(trial) and trial.sharp_cost <= sparse.sharp_cost:

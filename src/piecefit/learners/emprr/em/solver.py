@@ -35,7 +35,7 @@ def fit_em(training: TrainingSet, problem: Problem, max_regimes: int, seed: int)
         search = Search(kept, problem)
         for mixture in islice(search.grown(search.spaces[0]), max_regimes):
             pieces = sharp_pieces(mixture, search.layout, search.data)
-            yield fitted_values(assemble(kept, pieces, bounded=True, tidied=False), held)
+            yield fitted_values(assemble(kept, pieces, tidied=False), held)
 
     size, error = problem.n_regimes, None
     if size is None:
@@ -48,7 +48,7 @@ def fit_em(training: TrainingSet, problem: Problem, max_regimes: int, seed: int)
         search = Search(larger, problem, like=search.layout)
         mixture = _behind(search, mixture.gates)
     pieces = sharp_pieces(search.polished(mixture), search.layout, Scaled.of(training))
-    model = fitted_to_all_rows(assemble(training, pieces, bounded=True), larger, training)
+    model = fitted_to_all_rows(assemble(training, pieces), larger, training)
     return Solution(model, search.layout.primary, search.n_steps, error)
 
 

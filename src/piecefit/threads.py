@@ -1,0 +1,58 @@
+"""Running independent parts of a job side by side. Results never depend on the thread count."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, Generic, TypeVar, cast
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+# Below this many rows, starting threads costs more than it saves.
+_LEAST_ROWS = 50_000
+_WORKER = "piecefit-worker"
+
+
+def in_threads(work: Callable[[Part], Result], parts: Iterable[Part], n_rows: int) -> list[Result]:
+    """`n_rows` measures the whole job: a row that is visited ten times counts as ten."""
+    return list(as_ready(work, parts, n_rows))
+
+
+def as_ready(
+    work: Callable[[Part], Result], parts: Iterable[Part], n_rows: int
+) -> Iterator[Result]:
+    """Yield the results in order, so that a caller who adds them up need not hold them all."""
+    parts = list(parts)
+    is_nested = threading.current_thread().name.startswith(_WORKER)
+    if n_rows < _LEAST_ROWS or len(parts) < 2 or is_nested or n_threads() == 1:
+        yield from map(work, parts)
+        return
+    with ThreadPoolExecutor(n_threads(), _WORKER) as pool:
+        yield from pool.map(work, parts)
+
+
+def n_threads() -> int:
+    """All cores, unless OMP_NUM_THREADS says fewer, as it does in joblib's worker processes."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(asked), _cores()) if asked.isdecimal() and int(asked) else _cores()
+
+
+@cache
+def _cores() -> int:
+    import joblib  # It knows a container's quota. Small predictions must not wait for it.
+
+    return int(joblib.cpu_count())
+
+
+class unlocked_property(Generic[Result]):
+    """A cached property. Python 3.11's own lets only one thread at a time compute one."""
+
+    def __init__(self, compute: Callable[[Any], Result]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Result:
+        if instance is None:
+            return cast(Result, self)
+        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))

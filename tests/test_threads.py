@@ -1,0 +1,43 @@
+import threading
+
+import pytest
+
+from piecefit import threads
+from piecefit.threads import in_threads, unlocked_property
+
+MANY_ROWS = 1_000_000
+
+
+@pytest.fixture(autouse=True)
+def two_cores(monkeypatch):
+    monkeypatch.setattr(threads, "_cores", lambda: 2)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+
+
+def test_parts_run_side_by_side_and_come_back_in_order():
+    both = threading.Barrier(2, timeout=30)
+    assert in_threads(lambda part: (both.wait(), part)[1], "abcd", MANY_ROWS) == list("abcd")
+
+
+def test_small_jobs_and_jobs_within_jobs_stay_on_their_thread():
+    def stays(n_rows):
+        found = in_threads(lambda _: threading.get_ident(), range(4), n_rows)
+        return set(found) == {threading.get_ident()}
+
+    assert stays(100)
+    assert not stays(MANY_ROWS)
+    assert in_threads(stays, [MANY_ROWS] * 2, MANY_ROWS) == [True, True]
+
+
+def test_two_objects_compute_a_property_at_once_and_each_only_once():
+    both = threading.Barrier(2, timeout=30)
+
+    class Holder:
+        @unlocked_property
+        def value(self):
+            return [both.wait()]
+
+    holders = [Holder(), Holder()]
+    first = in_threads(lambda holder: holder.value, holders, MANY_ROWS)
+    assert [holder.value for holder in holders] == first
+    assert sorted(first) == [[0], [1]]
