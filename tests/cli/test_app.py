@@ -50,7 +50,7 @@ def test_light_commands_import_no_fitting_library(tmp_path, model, table, comman
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"sklearn", "numba", "scipy"}
+    assert not imported & {"sklearn", "numba", "scipy", "pandas"}
 
 
 def test_a_closed_pipe_is_quiet(tmp_path, model):

@@ -1,6 +1,8 @@
 """The commands and their flags. Each imports its work only when it runs, so help is quick."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,6 +36,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
         terminal.fail(f"{error.filename}: {error.strerror}." if error.filename else _reason(error))
     except MemoryError:
         terminal.fail("There is not enough memory. Use fewer rows or columns.")
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Modules live until the end, so seeking garbage among them only slows a short command."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _reason(error: OSError) -> str:
@@ -207,7 +220,8 @@ def predict(
     **flags: Any,
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
-    from piecefit.cli.predict import Request, run
+    with _importing():
+        from piecefit.cli.predict import Request, run
 
     reading = take_read_options(flags)
     run(Request(model, data, reading, output, interval, explain, keep or [], keep_all, stream))

@@ -51,7 +51,7 @@ def run(
     weights = weights or table.source.weights
     in_file = table.find([target, *([weights] if weights else [])])
     with terminal.progress("Calibrating"):
-        X = frame_for(model, table)
+        X = samples.as_frame({own.name: own.values for own in frame_for(model, table).cells})
         sample = samples.usable_rows(table, X, in_file[target], in_file.get(weights or ""))
         account.report_rows(data, sample)
         model = model.calibrated(sample.X, sample.y, sample.weights)

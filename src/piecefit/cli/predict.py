@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from piecefit.cli import terminal
-from piecefit.cli.csv_text import csv_text
+from piecefit.cli.csv_text import column_text, csv_text
 from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.outputs import check_output
 from piecefit.files import replacing
-from piecefit.model.frames import Frame
+from piecefit.model.frames import Columns, Frame
 from piecefit.model.model import Model, load
 from piecefit.model.prediction import departures
 from piecefit.model.spelling import count
@@ -54,7 +54,7 @@ def run(request: Request) -> None:
             stack.enter_context(once_each())
         for number, table in enumerate(tables_of(file, streams)):
             X = frame_for(model, table)
-            text = csv_text(_results(request, model, table, X), header=number == 0)
+            text = _text(request, model, table, X, header=number == 0)
             unusual.add(X)
             if output and number == 0:
                 write = stack.enter_context(replacing(output)).write
@@ -72,32 +72,12 @@ def tables_of(file: TableFile, in_blocks: bool) -> Iterator[Table]:
     return blocks_of(file)
 
 
-def _results(request: Request, model: Model, file: Table, X: pd.DataFrame) -> pd.DataFrame:
-    kept = [file.find([name])[name] for name in request.keep]
-    limits = None if request.level is None else model.predict_interval(X, request.level)
-    table = model.explain(X) if request.explain else pd.DataFrame({"prediction": model.predict(X)})
-    if limits is not None:
-        table.insert(1, "low", limits[:, 0])
-        table.insert(2, "high", limits[:, 1])
-    if request.explain:
-        table["piece"] = table["piece"].map(_as_printed)
-    return _after_inputs(table, file, file.names if request.keep_all else kept)
+def _text(request: Request, model: Model, table: Table, X: Columns, header: bool) -> str:
+    if request.level is None and not (request.explain or request.keep or request.keep_all):
+        return column_text("prediction", model.predict(X), header)
+    from piecefit.cli.predict_columns import annotated  # It needs pandas, which is slow to import.
 
-
-def _after_inputs(results: pd.DataFrame, file: Table, names: list[str]) -> pd.DataFrame:
-    """Put some of the file's columns first. Our own columns keep their names."""
-    carried, taken = {}, {*results.columns, *names}
-    for name in dict.fromkeys(names):
-        label = name
-        while name in results.columns and label in taken:
-            label += " (input)"
-        carried[label] = file.as_written(name)
-    return pd.concat([pd.DataFrame(carried, index=results.index), results], axis=1)
-
-
-def _as_printed(piece: int | tuple[int, ...]) -> int | str:
-    """The printed model counts from 1."""
-    return " ".join(str(each + 1) for each in piece) if isinstance(piece, tuple) else piece + 1
+    return csv_text(annotated(request, model, table, X), header=header)
 
 
 class Unusual:
@@ -108,10 +88,10 @@ class Unusual:
         self._unseen = Counter(dict.fromkeys(model.columns, 0))
         self._missing: Counter[str] = Counter()
 
-    def add(self, X: pd.DataFrame) -> None:
+    def add(self, X: Any) -> None:
         model = self._model
         found = departures(model, X)
-        self.n_rows += len(X)
+        self.n_rows += X.shape[0]
         self._n_clipped += found.clipped
         self._unseen.update(found.unseen)
         for name, values in Frame(X).encode(model.schema, model.inputs).items():
@@ -132,7 +112,7 @@ class Unusual:
             terminal.notice(f"Note: in {count(n_rows, noun)}, {name!r} is missing.")
 
 
-def report_departures(model: Model, X: pd.DataFrame, noun: str) -> None:
+def report_departures(model: Model, X: Any, noun: str) -> None:
     unusual = Unusual(model)
     unusual.add(X)
     unusual.report(noun)

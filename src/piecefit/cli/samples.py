@@ -12,7 +12,7 @@ import pandas as pd
 
 from piecefit.arrays import Floats
 from piecefit.errors import DataError, OptionError
-from piecefit.model.cells import nth_row
+from piecefit.model.cells import Cells, nth_row
 from piecefit.model.names import match_names
 from piecefit.model.schema import Column, Kind
 from piecefit.tables.identifiers import identifier_reason, may_be_codes
@@ -220,9 +220,19 @@ def test_rows(table: Table, target: str, weights: str | None) -> Sample:
     names = [*(column.name for column in known), target, *([weights] if weights else [])]
     check_numbering(table, names, target)
     in_file = find_needed(table, names, names)
-    columns = {column.name: table.read_as(in_file[column.name], column) for column in known}
+    X = as_frame({column.name: table.read_as(in_file[column.name], column) for column in known})
     weights = in_file[weights] if weights else table.source.weights
-    return rows_with_target(table, pd.DataFrame(columns), in_file[target], weights)
+    return rows_with_target(table, X, in_file[target], weights)
+
+
+def as_frame(columns: Mapping[str, Any]) -> pd.DataFrame:
+    """Levels become a category, in which text such as NA is only text."""
+    return pd.DataFrame(
+        {
+            name: pd.Categorical([*values]) if Cells(name, values).storage == "O" else values
+            for name, values in columns.items()
+        }
+    )
 
 
 def _described(name: str, kind: Kind, values: pd.Series) -> Column:

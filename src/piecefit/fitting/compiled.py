@@ -12,9 +12,17 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 logger = logging.getLogger("piecefit")
 
+# Without checks for division by zero, and a wrapper for C, there is less to compile.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: Kernel) -> Kernel:
     return _compiled(function)
+
+
+def helper(function: Kernel) -> Kernel:
+    """For what only kernels call. It needs no wrapper for Python, and so compiles sooner."""
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
 def summing_kernel(function: Kernel) -> Kernel:
@@ -23,7 +31,7 @@ def summing_kernel(function: Kernel) -> Kernel:
 
 
 def _compiled(function: Kernel, **options: Any) -> Kernel:
-    compile_with = partial(numba.njit, function, nogil=True, no_cfunc_wrapper=True, **options)
+    compile_with = partial(numba.njit, function, **_OPTIONS, **options)
     try:
         return compile_with(cache=True)
     except RuntimeError:  # No cache folder is writable.

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import narwhals as nw
@@ -31,6 +32,22 @@ def as_table(values: Any) -> Any:
     return as_table(values.to_numpy()) if getattr(values, "ndim", 0) == 1 else values
 
 
+@dataclass(frozen=True)
+class Columns:
+    """A table read from a file. With it, a command need not wait for pandas to be imported."""
+
+    cells: Sequence[Cells]
+    n_rows: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, len(self.cells)
+
+    @property
+    def columns(self) -> list[str]:
+        return [own.name for own in self.cells]
+
+
 class Frame:
     """A user's table. Columns without names are called x0, x1 and so on."""
 
@@ -43,15 +60,17 @@ class Frame:
         except DuplicateError:
             _require_distinct(getattr(table, "column_names", table.columns))
             raise
-        self._table = frame if isinstance(frame, nw.DataFrame) else _as_matrix(table)
+        self._table = frame if isinstance(frame, nw.DataFrame | Columns) else _as_matrix(table)
         self.n_rows, width = self._table.shape
-        labels = self._table.columns if isinstance(self._table, nw.DataFrame) else []
+        labels = [] if isinstance(self._table, np.ndarray) else self._table.columns
         self.named = any(isinstance(label, str) for label in labels)
         self.names = [str(labels[i]) if self.named else f"x{i}" for i in range(width)]
         _require_distinct(self.names)
 
     def cells(self, position: int) -> Cells:
         name = self.names[position]
+        if isinstance(self._table, Columns):
+            return self._table.cells[position]
         if isinstance(self._table, nw.DataFrame):
             return series_cells(name, self._table.get_column(self._table.columns[position]))
         return Cells(name, self._table[:, position])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import ModelError, locating
@@ -78,12 +79,12 @@ class Split:
     def n_leaves(self) -> int:
         return sum(b.n_leaves if isinstance(b, Split) else 1 for b in (self.yes, self.no))
 
-    def numbers(self, rows: Rows) -> Ints:
+    def numbers(self, rows: Rows) -> NDArray[np.int32]:
         """Return the piece that each row reaches."""
         passes = self.condition.holds(rows)
         if self.n_leaves <= _FEW_LEAVES:
             yes, no = (_numbers(branch, rows) for branch in (self.yes, self.no))
-            return no + (yes - no) * passes
+            return np.asarray(no + (yes - no) * passes)
         numbers = np.empty(len(rows), dtype=np.int32)
         for branch, chosen in ((self.yes, passes), (self.no, ~passes)):
             if len(index := np.flatnonzero(chosen)):
@@ -100,5 +101,5 @@ class Split:
                 yield from branch.route(rows, np.compress(chosen, index))
 
 
-def _numbers(branch: Split | int, rows: Rows) -> Ints | np.int32:
+def _numbers(branch: Split | int, rows: Rows) -> NDArray[np.int32] | np.int32:
     return branch.numbers(rows) if isinstance(branch, Split) else np.int32(branch)

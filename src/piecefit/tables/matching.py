@@ -3,13 +3,12 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from piecefit.errors import DataError, suggest
-from piecefit.model.frames import matches_by_name
+from piecefit.model.cells import Cells
+from piecefit.model.frames import Columns, matches_by_name
 from piecefit.model.model import Model
 from piecefit.model.names import match_names
 from piecefit.tables.options import ReadOptions
@@ -21,7 +20,7 @@ def expecting(model: Model, options: ReadOptions) -> ReadOptions:
     return replace(options, known=[model.schema[name] for name in model.inputs])
 
 
-def frame_for(model: Model, table: Table) -> pd.DataFrame:
+def frame_for(model: Model, table: Table) -> Columns:
     """Return the columns that a model needs."""
     schema = model.schema
     names = [column.name for column in schema.inputs]
@@ -35,11 +34,11 @@ def frame_for(model: Model, table: Table) -> pd.DataFrame:
             f"The model was fitted without column names, so the file must hold exactly its "
             f"{len(names)} inputs in order, but it has {len(table.names)} columns."
         )
-    # An unused column keeps the frame named and its rows counted, even if none is needed.
-    columns: dict[str, Any] = dict.fromkeys(names[:1], np.nan)
-    for name in model.inputs:
-        columns[name] = table.read_as(in_file[name], schema[name])
-    return pd.DataFrame(columns, index=pd.RangeIndex(table.n_rows))
+    # An unused column keeps the table named, even if none is needed.
+    columns = {name: np.full(table.n_rows, np.nan) for name in names[:1]}
+    columns |= {name: table.read_as(in_file[name], schema[name]) for name in model.inputs}
+    cells = [Cells(name, values, verbatim=True).coded() for name, values in columns.items()]
+    return Columns(cells, table.n_rows)
 
 
 def find_needed(table: Table, names: Collection[str], needed: Collection[str]) -> dict[str, str]:

@@ -11,14 +11,14 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 from weakref import finalize
 
-import pandas as pd
-
 from piecefit.errors import DataError, OptionError
 from piecefit.tables.options import DateOrder, DecimalMark, Format, ReadOptions
 from piecefit.tables.sources import Source
 from piecefit.tables.table import Table
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from piecefit.tables.parquet_files import Dataset
 
 STANDARD_INPUT = "-"
@@ -48,7 +48,7 @@ def read_table(
     encoding: str | None = None,
     sheet: str | int | None = None,
     format: Format | None = None,
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Read a CSV, Excel, Parquet or ARFF file into float, datetime and category columns.
 
     What it decides is logged as a warning, and what is ambiguous raises a DataError that names

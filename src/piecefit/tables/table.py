@@ -4,10 +4,9 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from piecefit.arrays import Floats
 from piecefit.errors import DataError, OptionError, suggest
@@ -23,6 +22,9 @@ from piecefit.tables.numerals import marks_shown, numeral
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.scales import check_scale
 from piecefit.tables.sources import Source, note
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SENTINELS = (-999.0, -9999.0, -99999.0, -999.9, -999.99, -9999.9)
 
@@ -45,8 +47,10 @@ class Table:
                 raise DataError(f"There is no column {name!r}. {suggest(name, self.names)}")
         return in_file
 
-    def frame(self, names: Iterable[str]) -> pd.DataFrame:
+    def frame(self, names: Iterable[str]) -> "pd.DataFrame":
         """Return some columns, each of its declared kind or else the one that its cells show."""
+        import pandas as pd
+
         columns = {name: self.typed(name) for name in names}
         return pd.DataFrame(columns, index=pd.RangeIndex(self.n_rows))
 
@@ -54,7 +58,7 @@ class Table:
         """Return a column that a model already knows."""
         if known.kind == "category":
             cells = self._distinct(self.source.cells(name, as_text=True), set(known.levels))
-            return pd.Categorical(read_known_levels(cells, known.levels))
+            return read_known_levels(cells, known.levels)
         if known.kind == "date":
             return self._dates(self.source.cells(name), is_guess=False)
         numbers = self.numbers(name)
@@ -72,6 +76,8 @@ class Table:
         return [v if v is None or isinstance(v, str) else to_label(v) for v in cells.values]
 
     def typed(self, name: str) -> Any:
+        import pandas as pd  # Predicting does without it.
+
         kind, is_guess = self.declared.get(name), name not in self.declared
         if kind == "category":
             cells = replace(self.source.cells(name, as_text=True), verbatim=True)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.fitting.compiled import kernel
+from piecefit.fitting.compiled import helper, kernel
 
 # Weight, the means of x and y, and the centred sums of xx, xy and yy. The last also carries the
 # squared error behind any message that was merged in.
@@ -30,7 +30,7 @@ class Room(NamedTuple):
     least_width: float
 
 
-@kernel
+@helper
 def _n_below(x: Floats, value: float) -> int:
     """This compiles in a fraction of the time that np.searchsorted takes."""
     low, high = 0, len(x)
@@ -69,17 +69,17 @@ def pushed(room: Room, breaks: Floats) -> Floats:
     return moved
 
 
-@kernel
+@helper
 def _load(table: Floats, i: int) -> Moments:
     return table[i, 0], table[i, 1], table[i, 2], table[i, 3], table[i, 4], table[i, 5]
 
 
-@kernel
+@helper
 def _store(table: Floats, i: int, m: Moments) -> None:
     table[i, 0], table[i, 1], table[i, 2], table[i, 3], table[i, 4], table[i, 5] = m
 
 
-@kernel
+@helper
 def _merged(a: Moments, b: Moments) -> Moments:
     if a[0] == 0:
         return b[0], b[1], b[2], b[3], b[4], a[5] + b[5]
@@ -100,7 +100,7 @@ def moment_tree(x: Floats, y: Floats, weights: Floats) -> Floats:
     return tree
 
 
-@kernel
+@helper
 def _between(tree: Floats, first: int, stop: int) -> Moments:
     total, first, stop = NOTHING, first + len(tree) // 2, stop + len(tree) // 2
     while first < stop:
@@ -112,17 +112,17 @@ def _between(tree: Floats, first: int, stop: int) -> Moments:
     return total
 
 
-@kernel
+@helper
 def _slope(m: Moments, flat: bool) -> float:
     return 0.0 if flat or m[3] <= 0 else m[4] / m[3]
 
 
-@kernel
+@helper
 def _error(m: Moments, flat: bool) -> float:
     return m[5] - _slope(m, flat) * m[4]
 
 
-@kernel
+@helper
 def _message(m: Moments, flat: bool, at: float, joined: bool) -> Moments:
     slope, dx = _slope(m, flat), at - m[1]
     weight = m[0] if joined else 0.0
@@ -131,7 +131,7 @@ def _message(m: Moments, flat: bool, at: float, joined: bool) -> Moments:
     return weight, at, m[2] + slope * dx, 0.0, 0.0, m[5] - slope * m[4]
 
 
-@kernel
+@helper
 def _crossing(left: Moments, flat_left: bool, right: Moments, flat_right: bool) -> float:
     before, after = _slope(left, flat_left), _slope(right, flat_right)
     if before == after:
@@ -139,13 +139,13 @@ def _crossing(left: Moments, flat_left: bool, right: Moments, flat_right: bool) 
     return left[1] + (right[2] + after * (left[1] - right[1]) - left[2]) / (before - after)
 
 
-@kernel
+@helper
 def _is_lower(error: float, best: float) -> bool:
     """Among errors that differ only by rounding the first wins, whatever the units."""
     return error * (1 + 1e-11) + 1e-15 < best
 
 
-@kernel
+@helper
 def _nodes(x: Floats, low: float, high: float, most: int) -> tuple[Floats, Ints, bool]:
     """Return both ends and points between, the points left of each, and whether that is all."""
     first, stop = _n_below(x, np.nextafter(low, np.inf)), _n_below(x, high)
@@ -159,7 +159,7 @@ def _nodes(x: Floats, low: float, high: float, most: int) -> tuple[Floats, Ints,
     return places, index, step == 1
 
 
-@kernel
+@helper
 def _sides(room: Room, tree: Floats, flat: Bools, breaks: Floats, joined: Bools) -> Floats:
     """Return by piece: the message from its left, that from its right, and the total with both."""
     k, sides = len(breaks), np.zeros((3, len(breaks) + 1, 6))
@@ -184,10 +184,10 @@ def total_error(room: Room, tree: Floats, flat: Bools, breaks: Floats) -> float:
     return _error(_load(_sides(room, tree, flat, breaks, room.joined)[2], 0), flat[0])
 
 
-@kernel
-def _running(tree: Floats, message: Moments, edge: int, index: Ints, backward: bool) -> Floats:
+@helper
+def _running(tree: Floats, message: Moments, edge: int, index: Ints) -> Floats:
     """Return for each node the message merged with the points from `edge` to that node."""
-    table = np.empty((len(index), 6))
+    table, backward = np.empty((len(index), 6)), edge > index[0]
     for step in range(len(index)):
         node = len(index) - 1 - step if backward else step
         message = _merged(message, _between(tree, min(edge, index[node]), max(edge, index[node])))
@@ -196,11 +196,22 @@ def _running(tree: Floats, message: Moments, edge: int, index: Ints, backward: b
     return table
 
 
+@helper
+def _around(
+    room: Room, tree: Floats, flat: Bools, breaks: Floats, j: int, after: int
+) -> tuple[tuple[Moments, Moments], tuple[float, float]]:
+    """Return the messages into the stretch that holds `breaks[j:after]`, and its ends."""
+    sides = _sides(room, tree, flat, breaks, room.joined)
+    ends = breaks[j - 1] if j else room.x[0], breaks[after] if after < len(breaks) else np.inf
+    return (_load(sides[0], j), _load(sides[1], after)), ends
+
+
 @kernel
-def _best_one(
-    room: Room, tree: Floats, flat: Bools, j: int, sides: Floats, ends: Floats, most: int
+def best_one(
+    room: Room, tree: Floats, flat: Bools, breaks: Floats, j: int, after: int, most: int
 ) -> tuple[float, float]:
-    """Return the least error and the place for break j between the messages `sides`."""
+    """Return the least error and the place for one break, in place of `breaks[j:after]`."""
+    sides, ends = _around(room, tree, flat, breaks, j, after)
     is_last = ends[1] == np.inf
     low = earliest(room, j, ends[0])
     high = latest(room, j, room.x[-1] if is_last else ends[1], is_last)
@@ -208,8 +219,8 @@ def _best_one(
     best, place, is_all = np.inf, low, low > high
     while not is_all:
         places, index, is_all = _nodes(room.x, low, high, most)
-        lefts = _running(tree, _load(sides, 0), first, index, False)
-        rights = _running(tree, _load(sides, 1), stop, index, True)
+        lefts = _running(tree, sides[0], first, index)
+        rights = _running(tree, sides[1], stop, index)
         best, chosen = np.inf, 0
         for node in range(len(places)):
             left, right = _load(lefts, node), _load(rights, node)
@@ -229,10 +240,11 @@ def _best_one(
 
 
 @kernel
-def _best_two(
-    room: Room, tree: Floats, flat: Bools, j: int, sides: Floats, ends: Floats, most: int
+def best_two(
+    room: Room, tree: Floats, flat: Bools, breaks: Floats, j: int, after: int, most: int
 ) -> tuple[float, float, float]:
-    """Return the least error and the places for breaks j and j + 1, among `most` nodes each."""
+    """The same for two breaks, among `most` nodes each."""
+    sides, ends = _around(room, tree, flat, breaks, j, after)
     is_last = ends[1] == np.inf
     low = earliest(room, j, ends[0])
     high = latest(room, j + 1, room.x[-1] if is_last else ends[1], is_last)
@@ -242,8 +254,8 @@ def _best_two(
         return best
     ones, one_index, _ = _nodes(room.x, low, middle_high, most)
     twos, two_index, _ = _nodes(room.x, middle_low, high, most)
-    lefts = _running(tree, _load(sides, 0), _n_below(room.x, ends[0]), one_index, False)
-    rights = _running(tree, _load(sides, 1), _n_below(room.x, ends[1]), two_index, True)
+    lefts = _running(tree, sides[0], _n_below(room.x, ends[0]), one_index)
+    rights = _running(tree, sides[1], _n_below(room.x, ends[1]), two_index)
     flat_left, flat_middle, flat_right = flat[j], flat[j + 1], flat[j + 2]
     steps, messages = np.zeros((len(twos), 6)), np.empty((len(twos), 6))
     for b in range(len(twos)):
@@ -281,31 +293,7 @@ def _best_two(
     return best
 
 
-@kernel
-def replaced(
-    room: Room, tree: Floats, flat: Bools, breaks: Floats, j: int, old: int, new: int, most: int
-) -> tuple[float, Floats]:
-    """Put `new` breaks (one or two) at their best in place of the `old` ones that begin at j."""
-    everywhere, sides, ends = (
-        _sides(room, tree, flat, breaks, room.joined),
-        np.empty((2, 6)),
-        np.empty(2),
-    )
-    _store(sides, 0, _load(everywhere[0], j))
-    _store(sides, 1, _load(everywhere[1], j + old))
-    ends[0] = breaks[j - 1] if j else room.x[0]
-    ends[1] = breaks[j + old] if j + old < len(breaks) else np.inf
-    found = np.empty(len(breaks) - old + new)
-    for i in range(len(found)):
-        found[i] = breaks[i] if i < j else breaks[i + old - new] if i >= j + new else 0.0
-    if new == 1:
-        error, found[j] = _best_one(room, tree, flat, j, sides, ends, most)
-    else:
-        error, found[j], found[j + 1] = _best_two(room, tree, flat, j, sides, ends, most)
-    return error, found
-
-
-@kernel
+@helper
 def _at_crossings(room: Room, tree: Floats, flat: Bools, breaks: Floats, pinned: bool) -> Floats:
     """Free the joins, except with `pinned` those on a point, and move them to where lines cross."""
     joined, moved = room.joined.copy(), breaks.copy()
@@ -325,13 +313,14 @@ def polished(
     room: Room, tree: Floats, flat: Bools, breaks: Floats, most: int
 ) -> tuple[float, Floats]:
     """Move each break to its best in turn, and all to their crossings, until nothing gains."""
+    breaks = pushed(room, breaks)
     error = total_error(room, tree, flat, breaks)
     for _ in range(100):
         before = error
         for j in range(len(breaks)):
-            found, moved = replaced(room, tree, flat, breaks, j, 1, 1, most)
+            found, place = best_one(room, tree, flat, breaks, j, j + 1, most)
             if _is_lower(found, error):
-                error, breaks = found, moved
+                error, breaks[j] = found, place
         for pinned in (False, True):
             moved = _at_crossings(room, tree, flat, breaks, pinned)
             found = total_error(room, tree, flat, moved)

@@ -72,13 +72,13 @@ class Lines:
         return kernels.total_error(self.room, self.tree, self.flat, breaks)
 
     def polished(self, breaks: Floats, room: Room | None = None, most: int = _ZOOM) -> Placement:
-        room = room or self.room
-        start = kernels.pushed(room, breaks)
-        return Placement(*kernels.polished(room, self.tree, self.flat, start, most))
+        return Placement(*kernels.polished(room or self.room, self.tree, self.flat, breaks, most))
 
     def _replaced(self, breaks: Floats, j: int, old: int, new: int, most: int) -> Placement:
-        found = kernels.replaced(self.room, self.tree, self.flat, breaks, j, old, new, most)
-        return Placement(*found)
+        """Put `new` breaks (one or two) at their best in place of the `old` ones from j on."""
+        search = kernels.best_one if new == 1 else kernels.best_two
+        error, *places = search(self.room, self.tree, self.flat, breaks, j, j + old, most)
+        return Placement(error, np.concatenate([breaks[:j], places, breaks[j + old :]]))
 
     def _starts(self) -> Iterator[Floats]:
         """Yield the best paths over a grid, each through another dip in some break's error."""

@@ -59,7 +59,8 @@ class _Owners:
     def _sums(self, index: Ints, numbers: Ints) -> Floats:
         cells = numbers[:, None] * self.sums.shape[1] + np.arange(self.sums.shape[1])
         added = self.head.statistics.take(index, axis=0)
-        return np.bincount(cells.ravel(), added.ravel(), self.sums.size).reshape(self.sums.shape)
+        sums = np.bincount(cells.ravel(), added.ravel(), self.sums.size).astype(float)
+        return sums.reshape(self.sums.shape)
 
     def _cost(self, sums: Floats) -> float:
         errors, volumes = self.head.errors(sums)

@@ -10,7 +10,7 @@ import numpy as np
 
 from piecefit.arrays import Floats, Ints
 from piecefit.fitting.binning import Cutter
-from piecefit.fitting.compiled import kernel
+from piecefit.fitting.compiled import helper, kernel
 
 # Sorted blocks of these sizes give a long run's error without a visit to each of its values.
 _BLOCKS = np.array([64, 1024, 16_384, 262_144])
@@ -43,7 +43,7 @@ def cluster_starts(y: Floats, weights: Floats, n_clusters: int) -> Ints:
     return np.flatnonzero(_merge(y, weights, sizes, blocks, n_clusters) >= 0)
 
 
-@kernel
+@helper
 def _deviation(
     y: Floats, weights: Floats, sizes: Ints, blocks: Floats, start: int, end: int, centre: float
 ) -> float:

@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.fitting.compiled import kernel
+from piecefit.fitting.compiled import helper, kernel
 from piecefit.fitting.ties import steadied
 
 # A split that only rounding favours is not kept.
@@ -43,7 +43,7 @@ def worthwhile_splits(
     return kept
 
 
-@kernel
+@helper
 def _estimate(error: float, count: float, parameters: float, factor: float) -> float:
     inflation = (count + factor * parameters) / max(count - parameters, _LEAST_FREEDOM)
     return (error / count + _ROUNDING) ** 0.5 * inflation

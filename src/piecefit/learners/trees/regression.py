@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.fitting.compiled import kernel
+from piecefit.fitting.compiled import helper, kernel
 
 # A standardised term with less variance than this, given the terms before it, adds nothing.
 _LEAST_VARIANCE = 1e-7
@@ -53,7 +53,7 @@ def fit_nodes(
     return coefficients, errors, counts
 
 
-@kernel
+@helper
 def _gram(matrix: Floats, weights: Floats, rows: Ints, gram: Floats) -> None:
     """Fill in the lower triangle."""
     for i in range(len(gram)):
@@ -67,7 +67,7 @@ def _gram(matrix: Floats, weights: Floats, rows: Ints, gram: Floats) -> None:
                 sums[j] += factor * values[j]
 
 
-@kernel
+@helper
 def _fit(gram: Floats, offered: Bools, work: Floats, coefficients: Floats) -> float:
     """Drop terms while that lowers RMSE * (n + v) / (n - v), where v counts the parameters."""
     count, last = gram[0, 0], len(gram) - 1
@@ -106,7 +106,7 @@ def _fit(gram: Floats, offered: Bools, work: Floats, coefficients: Floats) -> fl
     return max(work[target, target], 0.0)
 
 
-@kernel
+@helper
 def _sweep(work: Floats, size: int, term: int, sign: float) -> None:
     """The sweep operator: bring a term into the regression, or with sign -1 take it out."""
     pivot, own = work[term, term], work[term]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from piecefit.arrays import Floats, Ints
-from piecefit.fitting.compiled import kernel
+from piecefit.fitting.compiled import helper, kernel
 
 # Below this many rows, sorting a node's bins is quicker than looking at every bin.
 _FEW_ROWS = 48
@@ -101,7 +101,7 @@ def split_nodes(
     return columns, middles
 
 
-@kernel
+@helper
 def _sorted_codes(codes: NDArray[Any], rows: Ints, column: int, filled: Ints) -> int:
     """Insert the rows' distinct codes in order, and return their number."""
     size = 0
