@@ -1,6 +1,7 @@
 """Generated tables of any length. The seed changes the rows, and not the truth behind them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,11 @@ def mixed(n_rows: int, seed: int) -> tuple[pd.DataFrame, Floats]:
     return X, np.asarray(y)
 
 
-def wide(n_rows: int, seed: int, n_columns: int = 2000) -> tuple[Floats, Floats]:
+def wide(n_rows: int, seed: int, n_columns: int) -> tuple[Floats, Floats]:
     return make_friedman1(n_rows, n_features=n_columns, noise=1.0, random_state=seed)
 
 
-def many_levels(n_rows: int, seed: int, n_levels: int = 5000) -> tuple[pd.DataFrame, Floats]:
+def many_levels(n_rows: int, seed: int, n_levels: int) -> tuple[pd.DataFrame, Floats]:
     """One idle column becomes a category, and each of its levels shifts the target."""
     numbers, y = friedman(n_rows, seed)
     X = pd.DataFrame(numbers).add_prefix("x")
@@ -42,8 +43,10 @@ def many_levels(n_rows: int, seed: int, n_levels: int = 5000) -> tuple[pd.DataFr
 TABLES: dict[str, Callable[..., tuple[Any, Floats]]] = {
     "friedman": friedman,
     "mixed": mixed,
-    "wide": wide,
-    "levels": many_levels,
+    "columns-500": partial(wide, n_columns=500),
+    "columns-2000": partial(wide, n_columns=2000),
+    "levels-1250": partial(many_levels, n_levels=1250),
+    "levels-5000": partial(many_levels, n_levels=5000),
 }
 
 

@@ -69,7 +69,11 @@ class GlobalFit:
 
     @classmethod
     def of(cls, data: Scaled, features: tuple[Feature, ...]) -> GlobalFit:
-        design = screened(data, Design.of(data.training, features), MAX_TERMS)
+        return cls.on(data, screened(data, Design.of(data.training, features), MAX_TERMS))
+
+    @classmethod
+    def on(cls, data: Scaled, design: Design) -> GlobalFit:
+        """Fit terms that are already standardised, perhaps on a sample of these rows."""
         moments = data.moments(design, np.arange(len(data.y)))
         ridge = likeliest_ridge([moments])
         coefficients = ridge_fit(moments, ridge, np.zeros(len(moments.cross)))

@@ -116,10 +116,13 @@ def training_set(
     order, weights = _distinct_rows(target, [*(v for _, v in read), *errors], weights[kept])
     target = target[order]
 
+    # One allocation leaves no holes between the columns, which the process could not give back.
+    block = np.empty((len(read), len(order)))
+
     def distinct(position: int) -> Column:
         column, values = read[position]
         # A column of a row-major array is gathered far more quickly from a copy.
-        values = np.ascontiguousarray(values).take(order)
+        values = np.ascontiguousarray(values).take(order, out=block[position], mode="clip")
         read[position] = column, values
         column = with_range(column, values, weights)
         return replace(

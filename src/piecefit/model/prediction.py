@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -19,13 +19,21 @@ if TYPE_CHECKING:
     from piecefit.model.model import Model
 
 
+def first_numbers(regions: Sequence[Region], rows: Rows) -> Ints:
+    """Return the first region that contains each row, or else the number of regions."""
+    numbers = np.zeros(len(rows), dtype=np.min_scalar_type(len(regions)))
+    remaining = np.ones(len(rows), dtype=bool)
+    for region in regions:
+        remaining &= ~contains(region, rows)
+        numbers += remaining.view(np.uint8)
+    return numbers
+
+
 def first_match(regions: Iterable[Region], rows: Rows) -> Iterator[Ints]:
     """Yield for each region the rows that it contains and no earlier region does."""
-    remaining = np.arange(len(rows))
-    for region in regions:
-        inside = contains(region, rows.take(remaining) if len(remaining) < len(rows) else rows)
-        yield np.compress(inside, remaining)
-        remaining = np.compress(~inside, remaining)
+    listed = list(regions)
+    numbers = first_numbers(listed, rows)
+    return (np.flatnonzero(numbers == number) for number in range(len(listed)))
 
 
 def shares(model: Model, rows: Rows) -> Iterator[tuple[int, Ints, Floats | float]]:
@@ -71,12 +79,7 @@ def _combined(model: Model, rows: Rows) -> Floats:
 def _matches(model: Model, rows: Rows) -> Ints:
     if model.tree:
         return model.tree.numbers(rows).astype(np.intp)
-    numbers = np.zeros(len(rows), dtype=np.min_scalar_type(len(model.pieces)))
-    remaining = np.ones(len(rows), dtype=bool)
-    for piece in model.pieces[:-1]:
-        remaining &= ~contains(piece.region, rows)
-        numbers += remaining.view(np.uint8)
-    return numbers.astype(np.intp)
+    return first_numbers([piece.region for piece in model.pieces], rows).astype(np.intp)
 
 
 def apply_rows(model: Model, rows: Rows) -> Ints | Bools:

@@ -29,7 +29,7 @@ class Rows:
         self._fetch = fetch
         self._fetched: dict[str, Floats] = {}
         self._filled: dict[str, Floats] = {}
-        self._missing: dict[str, Bools] = {}
+        self._missing: dict[str | None, Bools] = {}
         self._codes: dict[str, Ints] = {}
         self._origin: tuple[Rows, Ints] | None = None
 
@@ -64,7 +64,10 @@ class Rows:
 
     def missing(self, name: str) -> Bools:
         if name not in self._missing:
-            self._missing[name] = np.isnan(self[name])
+            missing = np.isnan(self[name])
+            if not missing.any():  # All complete columns share one array.
+                missing = self._missing.setdefault(None, missing)
+            self._missing[name] = missing
         return self._missing[name]
 
     def codes(self, name: str) -> Ints:

@@ -89,7 +89,7 @@ def fit_splines(
         grown = grow(Scaled.of(sample), variables, max_degree, n_grown)
         chosen = pruned(grown, sample.evidence, penalty, max_terms)
         terms = [_plain(term, variables.lines) for term in chosen]
-    return assemble(training, [Piece((), _equation(training, terms))])
+    return assemble(training, [Piece((), _equation(training, sample, terms))])
 
 
 def _plain(term: Feature, lines: dict[str, Value]) -> Feature:
@@ -98,11 +98,11 @@ def _plain(term: Feature, lines: dict[str, Value]) -> Feature:
     return (lines[term[0].column],) if is_line else term
 
 
-def _equation(training: TrainingSet, terms: list[Feature]) -> Sum:
+def _equation(training: TrainingSet, sample: TrainingSet, terms: list[Feature]) -> Sum:
     """Fit the terms to all rows, and order them by degree and then by column."""
     places = {column.name: place for place, column in enumerate(training.schema.columns)}
     terms = sorted(terms, key=lambda term: (len(term), [places[f.column] for f in term]))
-    data, design = Scaled.of(training), Design.of(training, terms)
+    data, design = Scaled.of(training), Design.of(sample, terms)
     moments = data.moments(design, np.arange(len(training)))
     coefficients = ridge_fit(moments, _RIDGE_PER_ROW * moments.weight, np.zeros(len(moments.cross)))
     constant, fitted = design.terms(coefficients * data.scale)

@@ -74,7 +74,7 @@ class LinearHead:
         data, overall = self.data, self.overall
         if len(training) > len(data.y):
             data = Scaled.of(training)
-            overall = GlobalFit.of(data, overall.design.features)
+            overall = GlobalFit.on(data, overall.design)
         numbered = dict(enumerate(members))
         return list(listed_equations(data, dict.fromkeys(numbered, overall), numbered).values())
 

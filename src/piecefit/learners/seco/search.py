@@ -15,7 +15,8 @@ from piecefit.learners.seco.rules import Pool, Refinements, Rule
 from piecefit.learners.seco.settings import Settings
 from piecefit.learners.seco.splitpoints import supervised
 
-_QUANTILES = 64
+# A table of very many columns gets fewer quantiles, so that it has about `_MOST_BINS` in all.
+_QUANTILES, _FEWEST_QUANTILES, _MOST_BINS = 64, 8, 20_000
 # A score must be higher by this share to count as higher, so that rounding decides nothing.
 _MARGIN = 1e-6
 
@@ -35,7 +36,10 @@ class RuleSearch:
         if isinstance(settings.n_splitpoints, int):
             cutter = supervised(data.y, data.weights, settings.n_splitpoints)
         else:
-            cutter = every_value if settings.n_splitpoints else quantiles(_QUANTILES)
+            n_bins = np.clip(
+                _MOST_BINS // len(training.schema.columns), _FEWEST_QUANTILES, _QUANTILES
+            )
+            cutter = every_value if settings.n_splitpoints else quantiles(int(n_bins))
         self.bins = Bins.of(training, cutter)
 
     def default_rule(self) -> Rule:

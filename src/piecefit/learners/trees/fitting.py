@@ -36,7 +36,7 @@ def fit_rules(training: TrainingSet, settings: Settings, max_rules: int | None) 
     pieces = _best_leaves(attributes, replace(settings, min_coverage=coverage), max_rules)
     if len(sample) < len(training):
         data, regions = Scaled.of(training), dict(enumerate(piece.region for piece in pieces))
-        overall = GlobalFit.of(data, attributes.design.features)
+        overall = GlobalFit.on(data, attributes.design)
         functions = listed_equations(data, dict.fromkeys(regions, overall), regions)
         pieces = [Piece(region, functions[number]) for number, region in regions.items()]
     return assemble(training, pieces)

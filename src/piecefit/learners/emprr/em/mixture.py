@@ -125,6 +125,10 @@ class Mixture:
         moments = [surface.moments for surface in self.surfaces if surface.moments]
         return replace(self, ridge=likeliest_ridge(moments)) if moments else self
 
+    def bare(self) -> Mixture:
+        """Return a copy without the arrays that this one and its gates have worked out."""
+        return replace(self, gates=tuple(map(replace, self.gates)))
+
     def floored(self) -> Mixture:
         """Keep the variance above that of the sharp model; this too belongs between runs.
 

@@ -101,9 +101,9 @@ class Search:
 
     def polished(self, mixture: Mixture) -> Mixture:
         """Converge; then fit the boundaries unshrunk and without doubtful terms, if that pays."""
-        shrunk, _ = self._run(mixture.with_likeliest_ridge(), _FINE, self.max_iter)
+        shrunk = self._run(mixture.with_likeliest_ridge().bare(), _FINE, self.max_iter)[0].bare()
         freed = tuple(replace(gate, rates=gate.rates * _RELAXATION) for gate in shrunk.gates)
-        dense, _ = self._run(replace(shrunk, gates=freed), _FINE, self.max_iter)
+        dense = self._run(replace(shrunk, gates=freed).bare(), _FINE, self.max_iter)[0]
         options = shrunk, self._sparse(dense)
         return options[first_best([-option.sharp_cost for option in options])]
 

@@ -1,5 +1,7 @@
 """From a mixture to pieces: make the gates sharp, and refit each regime to its own rows."""
 
+import numpy as np
+
 from piecefit.fitting.equations import listed_equations
 from piecefit.fitting.formulas import fit_formula
 from piecefit.fitting.overall import GlobalFit, Scaled
@@ -8,7 +10,7 @@ from piecefit.learners.emprr.em.mixture import Mixture
 from piecefit.learners.emprr.em.surfaces import Polynomials
 from piecefit.model.functions import Function
 from piecefit.model.pieces import Piece
-from piecefit.model.prediction import first_match
+from piecefit.model.prediction import first_numbers
 from piecefit.model.regions import Region
 
 
@@ -16,17 +18,18 @@ def sharp_pieces(mixture: Mixture, layout: Layout, data: Scaled) -> list[Piece]:
     """`data` holds the mixture's rows, and any others that the search left out."""
     training = data.training
     regions: list[Region] = [(layout.boundary(gate),) for gate in mixture.gates] + [()]
-    members = {k: i for k, i in enumerate(first_match(regions, training.rows)) if len(i)}
+    numbers = first_numbers(regions, training.rows)
+    members = np.flatnonzero(np.bincount(numbers)).tolist()
     functions: dict[int, Function] = {}
     fits = {}
-    for regime, index in members.items():
+    for regime in members:
         space = mixture.spaces[regime]
         if isinstance(space, Polynomials):
             if space not in fits:
                 is_same = len(space.target) == len(training)
-                features = space.overall.design.features
-                fits[space] = space.overall if is_same else GlobalFit.of(data, features)
+                fits[space] = space.overall if is_same else GlobalFit.on(data, space.overall.design)
         else:
+            index = np.flatnonzero(numbers == regime)
             own = training.rows.take(index), training.y[index], training.weights[index]
             functions[regime] = fit_formula(space.text, *own, mixture.surfaces[regime].formula)
     overall = {k: fits[space] for k in members if (space := mixture.spaces[k]) in fits}

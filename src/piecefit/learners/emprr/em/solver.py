@@ -46,8 +46,8 @@ def fit_em(training: TrainingSet, problem: Problem, max_regimes: int, seed: int)
         mixture = search.lean(mixture)
     if len(larger) > len(smaller):
         search = Search(larger, problem, like=search.layout)
-        mixture = _behind(search, mixture.gates)
-    pieces = sharp_pieces(search.polished(mixture), search.layout, Scaled.of(training))
+        mixture = _behind(search, mixture.gates).bare()
+    pieces = sharp_pieces(search.polished(mixture).bare(), search.layout, Scaled.of(training))
     model = fitted_to_all_rows(assemble(training, pieces), larger, training)
     return Solution(model, search.layout.primary, search.n_steps, error)
 
