@@ -67,7 +67,7 @@ def tidy(condition: Condition, rows: Rows, passes: Bools | None = None) -> Condi
     return condition
 
 
-def _nearest(condition: Comparison, rows: Rows, count: int) -> Ints:
+def _nearest(condition: HalfSpace, rows: Rows, count: int) -> Ints:
     """Return the rows nearest to a boundary on either side, and as many that miss a value."""
     offsets, decided = condition.quantity(rows) - condition.value, np.zeros(len(rows), dtype=bool)
     if condition.missing is not None:

@@ -18,6 +18,7 @@ from piecefit.learners.emprr.em.search import Search
 from piecefit.learners.emprr.em.sharpening import sharp_pieces
 from piecefit.learners.emprr.problem import Problem, Solution
 from piecefit.learners.emprr.starts import equal_count, equal_width
+from piecefit.model.pieces import Piece
 
 logger = logging.getLogger("piecefit")
 
@@ -28,6 +29,15 @@ GROWTH_ROWS, BOUNDARY_ROWS = 8_000, 50_000
 
 def fit_em(training: TrainingSet, problem: Problem, max_regimes: int, seed: int) -> Solution:
     larger = training.sample(BOUNDARY_ROWS, seed)
+    pieces, primary, n_steps, error = _searched(training, larger, problem, max_regimes, seed)
+    model = fitted_to_all_rows(assemble(training, pieces), larger, training)
+    return Solution(model, primary, n_steps, error)
+
+
+def _searched(
+    training: TrainingSet, larger: TrainingSet, problem: Problem, max_regimes: int, seed: int
+) -> tuple[list[Piece], str, int, float | None]:
+    """Return the pieces and the rest of a `Solution`, which frees the search's large arrays."""
     # A user's start may set apart a few rows, which a small sample could miss.
     smaller = larger if problem.cuts is not None else larger.sample(GROWTH_ROWS, seed)
 
@@ -48,8 +58,7 @@ def fit_em(training: TrainingSet, problem: Problem, max_regimes: int, seed: int)
         search = Search(larger, problem, like=search.layout)
         mixture = _behind(search, mixture.gates).bare()
     pieces = sharp_pieces(search.polished(mixture).bare(), search.layout, Scaled.of(training))
-    model = fitted_to_all_rows(assemble(training, pieces), larger, training)
-    return Solution(model, search.layout.primary, search.n_steps, error)
+    return pieces, search.layout.primary, search.n_steps, error
 
 
 def _best(mixtures: list[Mixture]) -> Mixture:
