@@ -66,8 +66,8 @@ def _exact_fit(model: str, label: str) -> dict[str, object]:
 def _fresh_error(model: str, label: str, n_seeds: int, n_fresh: int) -> dict[str, object]:
     scores = []
     for seed in range(n_seeds):
-        fitted = find_method(label)(*NOISY[model](seed=seed))
-        X, y = NOISY[model](n_fresh, seed=_FIRST_FRESH_SEED + seed)
+        fitted = find_method(label)(*NOISY[model](random_state=seed))
+        X, y = NOISY[model](n_fresh, random_state=_FIRST_FRESH_SEED + seed)
         errors = fitted.predict(X) - y
         scores.append(
             {

@@ -32,7 +32,7 @@ def fit_unrestricted(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
 def fit_restricted_m5(X: pd.DataFrame, y: pd.Series, **options: Any) -> Fitted:
     """M5' with exactly as many leaves as EMPRR-H starts with regimes, or fewer if it has fewer."""
     n_regimes = len(_head_start(X, y).model_.pieces)
-    return Fitted.of(M5Regressor(max_leaves=n_regimes, **options).fit(X, y).model_)
+    return Fitted.of(M5Regressor(max_pieces=n_regimes, **options).fit(X, y).model_)
 
 
 def _head_start(X: pd.DataFrame, y: pd.Series) -> EMPRRegressor:

@@ -92,12 +92,13 @@ def test_noise_is_added_to_the_true_model(name):
 
 @pytest.mark.parametrize("make", RANDOM.values())
 def test_the_seed_decides_the_table(make):
-    assert make(20, seed=1)[1].equals(make(20, seed=1)[1])
-    assert not make(20, seed=1)[1].equals(make(20, seed=2)[1])
+    assert make(20, random_state=1)[1].equals(make(20, seed=1)[1])
+    assert not make(20, random_state=1)[1].equals(make(20, seed=2)[1])
 
 
 @pytest.mark.parametrize(
-    "options", [{"n_rows": 0}, {"n_rows": 2.5}, {"noise": -1}, {"noise": math.nan}, {"seed": -1}]
+    "options",
+    [{"n_rows": 0}, {"n_rows": 2.5}, {"noise": -1}, {"noise": math.nan}, {"random_state": -1}],
 )
 def test_bad_options_are_named(options):
     with pytest.raises(OptionError, match=next(iter(options))):

@@ -1,9 +1,11 @@
 import threading
 
+import numpy as np
 import pytest
 
 from piecefit import threads
-from piecefit.threads import in_threads, unlocked_property
+from piecefit.fitting.caching import unlocked_property
+from piecefit.threads import in_threads
 
 MANY_ROWS = 1_000_000
 
@@ -41,3 +43,8 @@ def test_two_objects_compute_a_property_at_once_and_each_only_once():
     first = in_threads(lambda holder: holder.value, holders, MANY_ROWS)
     assert [holder.value for holder in holders] == first
     assert sorted(first) == [[0], [1]]
+
+
+def test_numpys_error_state_reaches_the_threads():
+    with np.errstate(over="ignore"):
+        assert in_threads(lambda _: np.geterr()["over"], "ab", MANY_ROWS) == ["ignore"] * 2

@@ -9,7 +9,7 @@ from benchmarks.studies.runs import Runs
 SIZES = (1, 2, 3, 4, 6, 8, 11, 14)
 METHODS = {
     "EMPRR as published": "emprr-u:n_regimes={}",
-    "M5'": "m5:max_leaves={},prune=False",
+    "M5'": "m5:max_pieces={},prune=False",
     "Our EMPRR": "emprr:n_regimes={}",
 }
 

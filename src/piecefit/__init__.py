@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from piecefit import datasets, evaluation, parts
+    from piecefit import datasets, errors, evaluation, parts
     from piecefit.errors import PiecefitError
     from piecefit.exports.targets import export
     from piecefit.learners.curve.estimator import CurveRegressor
@@ -48,6 +48,7 @@ __all__ = [
     "RuleEnsembleRegressor",
     "SeCoRegressor",
     "datasets",
+    "errors",
     "evaluation",
     "export",
     "load",
@@ -96,7 +97,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "evaluation", "parts"):
+    if name in ("datasets", "errors", "evaluation", "parts"):
         return import_module(f"piecefit.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("piecefit")

@@ -1,7 +1,7 @@
 """Generated tables whose true models are known, from Arumugam's 2003 thesis on EMPRR.
 
 Each generator returns the inputs `X` and the target `y`. `noise` is the standard deviation of
-the normal error added to the true model's value, and the same `seed` gives the same table.
+the normal error added to the true model's value, and the same `random_state` gives the same table.
 """
 
 import math
@@ -45,24 +45,24 @@ def make_model2() -> tuple[pd.DataFrame, pd.Series]:
 
 
 def make_model3(
-    n_rows: int = 1000, *, noise: float = 1.0, seed: int = 0
+    n_rows: int = 1000, *, noise: float = 1.0, random_state: int = 0
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Equations 5.3 and 5.4: five planes in ten inputs, with large jumps."""
-    return _in_box("model3", n_rows, noise, seed)
+    return _in_box("model3", n_rows, noise, random_state)
 
 
 def make_model4(
-    n_rows: int = 10_000, *, noise: float = 1.0, seed: int = 0
+    n_rows: int = 10_000, *, noise: float = 1.0, random_state: int = 0
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Equations 5.5 and 5.6: Model3 with a last boundary that leaves the fourth regime empty."""
-    return _in_box("model4", n_rows, noise, seed)
+    return _in_box("model4", n_rows, noise, random_state)
 
 
 def make_planes(
-    n_rows: int = 40_768, *, noise: float = 1.0, seed: int = 0
+    n_rows: int = 40_768, *, noise: float = 1.0, random_state: int = 0
 ) -> tuple[pd.DataFrame, pd.Series]:
     """The 2-D planes: `x1` is -1 or 1 and picks a plane; the other inputs are -1, 0 or 1."""
-    generator = _generator(n_rows, noise, seed)
+    generator = _generator(n_rows, noise, random_state)
     switch = generator.choice((-1.0, 1.0), n_rows)
     others = generator.choice((-1.0, 0.0, 1.0), (n_rows, 9))
     X = pd.DataFrame(np.column_stack([switch, others]), columns=_TEN_X)
@@ -70,10 +70,10 @@ def make_planes(
 
 
 def make_growth(
-    n_rows: int = 200, *, noise: float = 1.0, seed: int = 0
+    n_rows: int = 200, *, noise: float = 1.0, random_state: int = 0
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Equation 2.2: a culture that grows exponentially, rests and dies, at even times 0 to 24."""
-    generator = _generator(n_rows, noise, seed)
+    generator = _generator(n_rows, noise, random_state)
     X = pd.DataFrame({"t": np.linspace(0, 24, n_rows)})
     return _with_target("growth", X, generator.normal(0, noise, n_rows))
 
@@ -179,8 +179,10 @@ def _on_grid(name: str, **axes: Any) -> tuple[pd.DataFrame, pd.Series]:
     return _with_target(name, grid.to_frame(index=False).astype(float), errors=0.0)
 
 
-def _in_box(name: str, n_rows: int, noise: float, seed: int) -> tuple[pd.DataFrame, pd.Series]:
-    generator = _generator(n_rows, noise, seed)
+def _in_box(
+    name: str, n_rows: int, noise: float, random_state: int
+) -> tuple[pd.DataFrame, pd.Series]:
+    generator = _generator(n_rows, noise, random_state)
     values = np.column_stack(
         [generator.uniform(-50, 50, n_rows), generator.uniform(0, 10, (n_rows, 9))]
     )
@@ -188,15 +190,17 @@ def _in_box(name: str, n_rows: int, noise: float, seed: int) -> tuple[pd.DataFra
     return _with_target(name, X, generator.normal(0, noise, n_rows))
 
 
-def _generator(n_rows: object, noise: object, seed: object) -> np.random.Generator:
+def _generator(n_rows: object, noise: object, random_state: object) -> np.random.Generator:
     """Check the options that the random tables share, and return their source of numbers."""
     if not isinstance(n_rows, Integral) or int(n_rows) < 1:
         raise OptionError(f"n_rows must be a whole number of at least 1, not {n_rows!r}.")
     if not isinstance(noise, Real) or not 0 <= float(noise) < math.inf:
         raise OptionError(f"noise must be a finite number of at least 0, not {noise!r}.")
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise OptionError(f"seed must be a whole number of at least 0, not {seed!r}.")
-    return np.random.default_rng(int(seed))
+    if not isinstance(random_state, Integral) or int(random_state) < 0:
+        raise OptionError(
+            f"random_state must be a whole number of at least 0, not {random_state!r}."
+        )
+    return np.random.default_rng(int(random_state))
 
 
 def _with_target(name: str, X: pd.DataFrame, errors: Any) -> tuple[pd.DataFrame, pd.Series]:

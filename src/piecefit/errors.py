@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+__all__ = ["DataError", "FormulaError", "ModelError", "OptionError", "PiecefitError"]
+
 # Comparing two names takes time in the product of their lengths.
 _LONGEST_COMPARED = 200
 

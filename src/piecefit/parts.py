@@ -9,7 +9,7 @@ from typing import Literal
 from piecefit.model.conditions import CategorySet, Missing, Threshold
 from piecefit.model.functions import Formula, Hinge, Indicator, Parameter, Sum, Term, Value
 from piecefit.model.model import Model
-from piecefit.model.pieces import Piece
+from piecefit.model.pieces import Piece, Range
 from piecefit.model.regions import HalfSpace
 from piecefit.model.schema import Column, Schema, Target
 from piecefit.model.storage import checked
@@ -24,6 +24,7 @@ __all__ = [
     "Missing",
     "Parameter",
     "Piece",
+    "Range",
     "Schema",
     "Sum",
     "Target",

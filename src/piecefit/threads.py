@@ -4,8 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
-from typing import Any, Generic, TypeVar, cast
+from typing import TypeVar
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -30,7 +31,9 @@ def as_ready(
         yield from map(work, parts)
         return
     with ThreadPoolExecutor(n_threads(), _WORKER) as pool:
-        yield from pool.map(work, parts)
+        # NumPy keeps its error state in the context, which a new thread would lack.
+        context = copy_context()
+        yield from pool.map(lambda part: context.copy().run(work, part), parts)
 
 
 def n_threads() -> int:
@@ -44,15 +47,3 @@ def _cores() -> int:
     import joblib  # It knows a container's quota. Small predictions must not wait for it.
 
     return int(joblib.cpu_count())
-
-
-class unlocked_property(Generic[Result]):
-    """A cached property. Python 3.11's own lets only one thread at a time compute one."""
-
-    def __init__(self, compute: Callable[[Any], Result]) -> None:
-        self._compute = compute
-
-    def __get__(self, instance: Any, owner: type | None = None) -> Result:
-        if instance is None:
-            return cast(Result, self)
-        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))

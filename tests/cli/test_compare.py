@@ -41,7 +41,7 @@ def test_it_prints_a_table_and_leaves_nothing_behind(cli, scratch):
     ("flags", "plan"),
     [
         ([], {}),
-        (["--seed", "4", "--log-target"], {"seed": 4, "log_target": True}),
+        (["--random-state", "4", "--log-target"], {"random_state": 4, "log_target": True}),
         (["--group-by", "x"], {"group_by": "x"}),
         (["--order-by", "x"], {"order_by": "x"}),
     ],
@@ -53,9 +53,9 @@ def test_it_agrees_with_python(cli, flags, plan):
 
 
 def test_methods_take_commas_spaces_and_options(cli):
-    listed = "linear,m5:max_leaves=2,leaves=constant", "svr:C=2"
+    listed = "linear,m5:max_pieces=2,leaves=constant", "svr:C=2"
     found = scores(cli("compare", "data.csv", "--json", *QUICK[:-1], *listed))
-    assert found["method"].tolist() == ["linear", "m5:max_leaves=2,leaves=constant", "svr:C=2"]
+    assert found["method"].tolist() == ["linear", "m5:max_pieces=2,leaves=constant", "svr:C=2"]
     assert found["pieces"][1] <= 2
 
 

@@ -81,7 +81,7 @@ def test_saved_groups_predict_their_own_curve_or_else_the_mean(cli):
 
 def test_failed_groups_are_reported_everywhere(cli):
     write(x=[*X, 1, 1], y=[*PEAK + NOISE, 1, None], g=["a"] * len(X) + ["few", "none"])
-    done = cli("curve", "data.csv", "--by", "g", "--breaks", "1", "--json", "--table", "t.csv")
+    done = cli("curve", "data.csv", "--by", "g", "--breaks", "1", "--json", "--estimates", "t.csv")
     found = strict_json(done)
     assert (list(found["groups"]), list(found["failures"])) == (["a"], ["few", "none"])
     assert "'few' could not be fitted" in done.err
@@ -93,7 +93,7 @@ def test_failed_groups_are_reported_everywhere(cli):
 def test_names_stay_text_in_the_table(cli):
     names = ["=1+1", " @a", "-2", "007", 'a,"b"', "c\r\n=2"]
     write_groups(names)
-    cli("curve", "data.csv", "--by", "g", "--breaks", "1", "--table", "t.csv")
+    cli("curve", "data.csv", "--by", "g", "--breaks", "1", "--estimates", "t.csv")
     table = pd.read_csv("t.csv", dtype={"group": str})
     assert len(table) == 6 * len(names)
     groups = set(table["group"])
@@ -120,7 +120,7 @@ def test_a_plot_has_the_format_of_its_name(cli, tmp_path, name, opening):
 
 def test_breaks_in_dates_are_written_as_dates(cli):
     write(day=pd.date_range("2024-01-01", periods=len(X)), y=PEAK + NOISE)
-    flags = "--breaks-at", "2024-01-10..2024-01-31", "--json", "--table", "t.csv"
+    flags = "--breaks-at", "2024-01-10..2024-01-31", "--json", "--estimates", "t.csv"
     found = strict_json(cli("curve", "data.csv", *flags))
     row = pd.read_csv("t.csv").set_index("name").loc["position"]
     dates = found["breakpoints"][0], found["selection"][0]["breakpoints"][0], row["date"]
@@ -163,8 +163,8 @@ def test_weights_and_errors_move_a_mean(cli, flag, mean):
         ("--x x --y y --breaks-at 50", "within --breaks-at"),
         ("--x x --y y --breaks-at 2024-01-01", "--breaks-at has '2024-01-01'"),
         ("--x x --y y --breaks 30", "31 pieces need 63 distinct values"),
-        ("--table data.csv", "data.csv"),
-        ("--table out --output out", "Two outputs would both be written to out"),
+        ("--estimates data.csv", "data.csv"),
+        ("--estimates out --output out", "Two outputs would both be written to out"),
         ("--plot p.gif", "--plot needs a name that ends in .png"),
     ],
 )

@@ -20,7 +20,7 @@ def folder(shared):
 @pytest.mark.slow
 def test_no_well_fits_better_on_a_grid_and_the_command_agrees(folder, cli):
     flags = "--x time_h --y od --by well --log-target --pieces constant,linear,constant"
-    cli("curve", str(folder / "bactgrowth.csv"), *flags.split(), "--table", "wells.csv")
+    cli("curve", str(folder / "bactgrowth.csv"), *flags.split(), "--estimates", "wells.csv")
     wells = bactgrowth.main(folder).sort_index()
     slopes = pd.read_csv("wells.csv").query("name == 'slope'").set_index("group")["estimate"]
     np.testing.assert_allclose(slopes[wells.index], wells["rate_per_h"])

@@ -9,8 +9,9 @@ import pytest
 
 import piecefit
 from piecefit.cli.methods import METHODS, WITH_PATH, build_estimator
+from piecefit.cli.validation import cross_validated_rmse
 from piecefit.evaluation.baseline import LinearBaseline
-from piecefit.evaluation.folds import cross_validated_rmse, grouped_folds, ordered_folds
+from piecefit.fitting.folds import grouped_folds, ordered_folds, splits_of
 
 
 @pytest.fixture
@@ -75,7 +76,10 @@ def test_mistakes_name_the_flag_or_the_column(refusal, slanted, flags, message):
 def test_groups_reach_cross_validation_and_stay_out_of_both_fits(cli, slanted):
     X, y = slanted
     flags = ["fit", "data.csv", "--max-pieces", "2", "--group-by", "site", "--cv", "2"]
-    folds, estimator = grouped_folds(X["site"], 2), piecefit.PiecewiseRegressor(2, group_by="site")
+    folds, estimator = (
+        splits_of(grouped_folds(X["site"], 2)),
+        piecefit.PiecewiseRegressor(2, group_by="site"),
+    )
     assert json.loads(cli(*flags, "--json").out)["rmse"]["cross_validated"] == pytest.approx(
         {
             "model": cross_validated_rmse(estimator, X, y, None, folds),
@@ -89,9 +93,9 @@ def test_order_reaches_cross_validation(cli, slanted):
     X, y = slanted
     flags = ["fit", "data.csv", "--max-pieces", "2", "--order-by", "c", "--cv", "2"]
     fits = {"model": piecefit.PiecewiseRegressor(2, order_by="c"), "linear": LinearBaseline()}
-    folds = ordered_folds(X["c"], 2)
+    folds = splits_of(ordered_folds(X["c"], 2), ordered=True)
     assert json.loads(cli(*flags, "--json").out)["rmse"]["cross_validated"] == pytest.approx(
-        {k: cross_validated_rmse(fit, X, y, None, folds, ordered=True) for k, fit in fits.items()}
+        {k: cross_validated_rmse(fit, X, y, None, folds) for k, fit in fits.items()}
     )
     assert "2 folds in order of c" in cli(*flags).out
 

@@ -39,7 +39,7 @@ def test_every_method_gets_the_same_folds(seen, plan):
 
 def test_shuffled_folds_follow_the_seed_and_not_the_order_of_the_rows(seen):
     for table, seed in ((TABLE, 0), (TABLE[::-1], 0), (TABLE, 1)):
-        compare(table, Spy(), cv=2, seed=seed)
+        compare(table, Spy(), cv=2, random_state=seed)
     held = [sorted(rows) for _, rows in rows_of(seen)]
     assert sorted(held[0] + held[1]) == list(TABLE.index)
     assert held[0] == held[2] != held[4]
@@ -177,7 +177,7 @@ def test_a_label_sets_options():
     [
         ({"methods": ["lnear"]}, "Did you mean 'linear'?"),
         ({"methods": ["m5:depth"]}, "Write the option 'depth' as NAME=VALUE"),
-        ({"methods": ["m5:max_leaves=-1"]}, "In the method 'm5:max_leaves=-1'"),
+        ({"methods": ["m5:max_pieces=-1"]}, "In the method 'm5:max_pieces=-1'"),
         ({"methods": ["svr:C=-1"]}, "'C' parameter"),
         ({"methods": [M5Regressor]}, "not its class"),
         ({"methods": [Ridge(1), Ridge(2)]}, "Name them in a dict"),
@@ -204,10 +204,17 @@ def test_mistakes_are_refused_before_any_fit(seen, arguments, message):
 
 
 def test_one_string_lists_methods_as_on_the_command_line():
-    found = compare(NUMBERS, "linear, m5:max_leaves=2,leaves=constant", cv=2)
-    assert found.scores["method"].tolist() == ["linear", "m5:max_leaves=2,leaves=constant"]
+    found = compare(NUMBERS, "linear, m5:max_pieces=2,leaves=constant", cv=2)
+    assert found.scores["method"].tolist() == ["linear", "m5:max_pieces=2,leaves=constant"]
 
 
 def test_a_gap_gets_our_advice_alone():
     found = compare(NUMBERS.assign(x=NUMBERS["x"].shift()), Ridge(), cv=2)
     assert found.scores["error"][0].startswith("ValueError: Input X contains NaN. For categories")
+
+
+def test_a_masked_cell_is_missing_whatever_it_hides():
+    x = np.arange(40.0)[:, None]
+    hidden = np.ma.masked_equal(np.where(x % 7 == 0, 1e6, x), 1e6)
+    masked, plain = (compare((X, x[:, 0]), "linear", cv=2) for X in (hidden, hidden.filled(np.nan)))
+    assert masked.scores["rmse"].tolist() == plain.scores["rmse"].tolist()

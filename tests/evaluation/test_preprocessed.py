@@ -62,7 +62,7 @@ def test_a_line_counts_no_redundant_level():
 @pytest.mark.parametrize(
     ("estimator", "size"),
     [
-        (M5Regressor(max_leaves=1), (1, 2)),
+        (M5Regressor(max_pieces=1), (1, 2)),
         (Lasso(1e6), (1, 1)),
         (RandomForestRegressor(3, random_state=0), (6, 9)),
         (baseline("boosting", {"max_iter": 4}), (8, 12)),

@@ -54,9 +54,9 @@ SUBJECTS = [
         SeCoRegressor(alpha=0.59, n_splitpoints=3, left_out=0.1, min_coverage=1, prune=False),
         limit=lambda n: {"max_rules": n},
     ),
-    Subject("m5", M5Regressor(), limit=lambda n: {"max_leaves": n}),
+    Subject("m5", M5Regressor(), limit=lambda n: {"max_pieces": n}),
     Subject("m5rules", M5RulesRegressor(), limit=lambda n: {"max_rules": n}),
-    Subject("functional-tree", FunctionalTreeRegressor(), limit=lambda n: {"max_leaves": n}),
+    Subject("functional-tree", FunctionalTreeRegressor(), limit=lambda n: {"max_pieces": n}),
     Subject("mars", MARSRegressor(), limit=None),
     Subject("ensemble", RuleEnsembleRegressor(16, shrinkage=1), limit=lambda n: {"n_rules": n - 1}),
     Subject(

@@ -9,10 +9,11 @@ import pytest
 
 import piecefit
 from piecefit.errors import ModelError
+from piecefit.model.departures import departures
 from piecefit.model.functions import Formula, Hinge, Sum
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
-from piecefit.model.prediction import by_chunks, departures
+from piecefit.model.prediction import by_chunks
 from piecefit.model.regions import membership
 from piecefit.model.schema import Column, Schema, Target
 from piecefit.model.text import describe

@@ -9,10 +9,10 @@ import pytest
 from piecefit.errors import DataError, ModelError
 from piecefit.model import rows as rows_module
 from piecefit.model.conditions import CategorySet, Threshold
+from piecefit.model.departures import Departures, departures
 from piecefit.model.functions import Formula, Indicator, Parameter, Sum
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
-from piecefit.model.prediction import Departures, departures
 from piecefit.model.regions import HalfSpace
 from piecefit.model.schema import Column, Schema, Target
 from piecefit.model.tree import Split

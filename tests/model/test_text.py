@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from piecefit.model import spelling
 from piecefit.model.conditions import CategorySet, Missing
+from piecefit.model.departures import departures
 from piecefit.model.functions import Indicator, Sum, Term, Value
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
-from piecefit.model.prediction import departures
 from piecefit.model.schema import Column, Schema, Target
 from piecefit.model.text import describe
 from tests.model.examples import MODELS, SCHEMA, below, constant, example_rows, term

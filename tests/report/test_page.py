@@ -48,7 +48,7 @@ def pages(report):
     names = [*AWKWARD, LONG]
     table = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (200, len(names))), columns=names)
     y = (5 * table["</script>"].abs() + 3 * table[LONG].abs() + table.sum(axis=1)).rename("<b>y")
-    made["tree"] = report(M5Regressor(max_leaves=4).fit(table, y), table, y)
+    made["tree"] = report(M5Regressor(max_pieces=4).fit(table, y), table, y)
     x, y = X["a"].rename("</script>"), KINK.rename(LONG)
     made["curve"] = report(CurveRegressor(max_breaks=2).fit(x.to_frame(), y), x.to_frame(), y)
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(X["a"], unit="D")

@@ -104,11 +104,11 @@ def test_any_kind_of_column_can_be_an_axis(column):
     rows = example_rows(100)
     ax = plots.plot_regions(MODELS["tree"], rows, column, ax=axes())
     assert ax.get_xscale() == ("log" if column == "ln" else "linear")
-    assert plots.plot_response(MODELS["tree"], rows, column, ax=axes()).lines
+    assert plots.plot_response(MODELS["tree"], rows, column=column, ax=axes()).lines
 
 
 def test_the_response_is_the_prediction_and_jumps_between_pieces():
-    ax = plots.plot_response(TREE, X, "b", y=X["a"], ax=axes())
+    ax = plots.plot_response(TREE, X, X["a"], column="b", ax=axes())
     assert len(ax.lines) == 2
     for line in ax.lines:
         rows = pd.DataFrame({"a": X["a"].median(), "b": line.get_xdata(), "c": X["c"].median()})

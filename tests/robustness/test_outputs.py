@@ -19,7 +19,7 @@ WRITERS = [
     f"{FIT} -o old.json",
     f"{FIT} --cv 2 --report old.html",
     f"{CURVE} -o old.json",
-    f"{CURVE} --table old.csv",
+    f"{CURVE} --estimates old.csv",
     f"{CURVE} --plot old.png",
     f"{CURVE} --report old.html",
     f"{COMPARE} -o old.csv",

@@ -10,10 +10,12 @@ import typer
 
 import piecefit
 from piecefit.cli import compare_flags, curve_flags, terminal
+from piecefit.cli.examples import epilog
 from piecefit.cli.flags import FIT_FLAGS, option, with_flags
-from piecefit.cli.methods import DEFAULT_METHOD, METHODS
+from piecefit.cli.methods import DEFAULT_METHOD
 from piecefit.cli.read_flags import FILE_FLAGS, KIND_FLAGS, take_read_options
 from piecefit.errors import OptionError, PiecefitError
+from piecefit.learners.names import METHODS
 
 app = typer.Typer(
     add_completion=False,
@@ -81,7 +83,7 @@ Scheduler = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
-@app.callback()
+@app.callback(epilog=epilog(""))
 def overview(
     version: Annotated[
         bool,
@@ -93,7 +95,7 @@ def overview(
     """Regression models a person can read: a few pieces, each with its own equation."""
 
 
-@app.command()
+@app.command(epilog=epilog("demo"))
 def demo() -> None:
     """Fit a generated table, and compare the result with the truth."""
     from piecefit.cli.demo import run
@@ -101,7 +103,7 @@ def demo() -> None:
     run()
 
 
-@app.command()
+@app.command(epilog=epilog("fit"))
 @with_flags(KIND_FLAGS | FILE_FLAGS | FIT_FLAGS)
 def fit(
     data: Data,
@@ -154,7 +156,7 @@ def fit(
     run(request, flags)
 
 
-@app.command()
+@app.command(epilog=epilog("curve"))
 @with_flags(curve_flags.FLAGS | KIND_FLAGS | FILE_FLAGS)
 def curve(
     data: Data,
@@ -168,21 +170,21 @@ def curve(
     sigma: Annotated[str | None, option("COL", "A column of measurement errors.")] = None,
     level: Annotated[float, option("P", "The level of intervals. Default: 0.95.")] = 0.95,
     output: Annotated[Path | None, option("FILE", "Save the model.", "-o", "--output")] = None,
-    table: Annotated[Path | None, option("FILE", "Save the estimates as CSV.")] = None,
+    estimates: Annotated[Path | None, option("FILE", "Save the estimates as CSV.")] = None,
     plot: Annotated[Path | None, option("FILE", "Save a plot as PNG, SVG or PDF.")] = None,
     report: Report = None,
     as_json: AsJson = False,
     scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
-    """Find the breaks in a curve of one variable, with their intervals."""
+    """Find the breaks in a curve, with their intervals."""
     from piecefit.cli.curve import Request, run
 
     columns = x, y, by, covariate or [], take_read_options(flags), weights, sigma
-    run(Request(data, *columns, level, output, table, plot, as_json, report, scheduler), flags)
+    run(Request(data, *columns, level, output, estimates, plot, as_json, report, scheduler), flags)
 
 
-@app.command()
+@app.command(epilog=epilog("compare"))
 @with_flags(compare_flags.FLAGS | KIND_FLAGS | FILE_FLAGS)
 def compare(
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help="One or more tables.")],
@@ -194,13 +196,13 @@ def compare(
     scheduler: Scheduler = None,
     **flags: Any,
 ) -> None:
-    """Cross-validate several methods on the same folds, and recommend one."""
+    """Cross-validate several methods, and recommend one."""
     from piecefit.cli.compare import Request, run
 
     run(Request(data, take_read_options(flags), output, report, as_json, scheduler), flags)
 
 
-@app.command()
+@app.command(epilog=epilog("predict"))
 @with_flags(FILE_FLAGS)
 def predict(
     model: SavedModel,
@@ -227,7 +229,7 @@ def predict(
     run(Request(model, data, reading, output, interval, explain, keep or [], keep_all, stream))
 
 
-@app.command()
+@app.command(epilog=epilog("show"))
 def show(
     model: SavedModel,
     exact: Annotated[bool, typer.Option("--exact", help="Print every digit.")] = False,
@@ -249,7 +251,7 @@ def show(
         terminal.result(describe(loaded, exact=exact, width=terminal.width()))
 
 
-@app.command()
+@app.command(epilog=epilog("calibrate"))
 @with_flags(FILE_FLAGS)
 def calibrate(
     model: SavedModel,
@@ -261,13 +263,13 @@ def calibrate(
     weights: Annotated[str | None, option("COL", "A column that counts each row.")] = None,
     **flags: Any,
 ) -> None:
-    """Prepare a model's intervals, from rows that its fit did not see."""
+    """Prepare a model's intervals, from rows new to it."""
     from piecefit.cli.intervals import run
 
     run(model, data, take_read_options(flags), output, target, weights)
 
 
-@app.command()
+@app.command(epilog=epilog("export"))
 @with_flags(FILE_FLAGS)
 def export(
     model: SavedModel,
@@ -288,7 +290,7 @@ def export(
     rows: Annotated[Path | None, option("DATA", "xlsx: fill in these rows.")] = None,
     **flags: Any,
 ) -> None:
-    """Write a model as a program, a query or a workbook that needs no piecefit."""
+    """Write a model as Python, C, SQL, a workbook or ONNX."""
     from piecefit.cli.export import run
 
     run(model, to, output, rows, take_read_options(flags), dialect=dialect, table=table, name=name)

@@ -2,8 +2,9 @@
 
 from piecefit.cli import account, samples
 from piecefit.cli.parts import Parts
-from piecefit.cli.predict import Unusual, tables_of
+from piecefit.cli.predict import tables_of
 from piecefit.cli.samples import RowCount, Sample
+from piecefit.cli.unusual import Unusual
 from piecefit.evaluation.metrics import rmse
 from piecefit.model.model import Model
 from piecefit.tables.notices import Notices, once_each

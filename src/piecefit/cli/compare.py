@@ -27,8 +27,7 @@ from piecefit.tables.options import ReadOptions
 from piecefit.tables.reading import STANDARD_INPUT, shown_name
 from piecefit.threads import n_threads
 
-_PLAN = ("cv", "seed", "group_by", "order_by", "log_target")
-_INTERRUPTED = 130
+_PLAN = ("cv", "random_state", "group_by", "order_by", "log_target")
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ def _read(
     for name, path in paths.items():
         own: list[str] = []
         try:
-            with terminal.progress("Reading"), report.noting(own):
+            with terminal.progress("Reading"), terminal.collecting(own):
                 read[name] = sample = samples.read_training(path, reading, roles)
         except PiecefitError as error:
             if len(paths) == 1 or shown_name(path) in str(error):
@@ -130,7 +129,7 @@ def _read(
         account.report_rows(path, sample)
         if len(paths) == 1:
             account.report_columns(sample)
-        notes += report._dropped(path, sample)
+        notes += report.dropped_notes(path, sample)
         notes += [f"{name}: {note}" if len(paths) > 1 else note for note in own]
     return read, notes
 
@@ -150,7 +149,7 @@ def _journal(asked: Path | None) -> Iterator[Path]:
     except KeyboardInterrupt:
         is_kept = True
         terminal.notice(f"Interrupted. To go on from the finished folds, {again}")
-        sys.exit(_INTERRUPTED)
+        sys.exit(terminal.INTERRUPTED)
     except BrokenExecutor:
         is_kept = True
         raise PiecefitError(

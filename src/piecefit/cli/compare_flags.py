@@ -1,7 +1,7 @@
 """The flags of the compare command."""
 
 from piecefit.cli.flags import FlagTable
-from piecefit.cli.methods import METHODS
+from piecefit.learners.names import METHODS
 
 FLAGS: FlagTable = {
     "methods": (
@@ -13,7 +13,7 @@ FLAGS: FlagTable = {
     ),
     "target": (str, "COL", "The column to predict. Default: the last."),
     "cv": (int, "N", "The number of folds. Default: 10."),
-    "seed": (int, "N", "Shuffle the rows or groups another way. Default: 0."),
+    "random_state": (int, "N", "Shuffle the rows or groups another way. Default: 0."),
     "group_by": (str, "COL", "Keep each group of this column in one fold."),
     "order_by": (str, "COL", "Predict later rows of this column from earlier ones."),
     "log_target": (bool, "", "Fit the target's logarithm; measure in its own units."),

@@ -23,11 +23,11 @@ from piecefit.cli.samples import Sample
 from piecefit.cli.scheduler import joblib_on
 from piecefit.errors import DataError, OptionError
 from piecefit.files import replacing
-from piecefit.fitting import options
 from piecefit.formula.nodes import names_in
 from piecefit.formula.parsing import parse
 from piecefit.learners.curve.estimator import CurveRegressor
 from piecefit.learners.curve.settings import Settings, is_named
+from piecefit.model.calibration import checked_level
 from piecefit.model.cells import to_label
 from piecefit.model.storage import to_document
 from piecefit.tables.options import ReadOptions
@@ -64,7 +64,7 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
     parameters = [*estimator.get_params(), "level"]
     with spelled_as_flags(parameters, RENAMED):
         settings = Settings.of(estimator.get_params())
-        options.level(request.level)
+        checked_level(request.level)
     check_options(estimator)
     if request.scheduler is not None and not request.by:
         raise OptionError("--scheduler spreads groups over a cluster, so it needs --by.")
@@ -76,17 +76,21 @@ def _fit(
     request: Request, estimator: CurveRegressor, settings: Settings, parameters: list[str]
 ) -> None:
     notes: list[str] = []
-    with terminal.progress("Reading"), report.noting(notes):
+    with terminal.progress("Reading"), terminal.collecting(notes):
         file = open_table(request.data, request.reading)
         sample, sigma, empty = _read(file, request, settings)
     account.report_rows(request.data, sample)
     account.report_columns(sample)
     estimator.set_params(by=sample.X.columns[-1] if request.by else None)
-    with terminal.progress("Fitting"), spelled_as_flags(parameters, RENAMED), report.noting(notes):
+    with (
+        terminal.progress("Fitting"),
+        spelled_as_flags(parameters, RENAMED),
+        terminal.collecting(notes),
+    ):
         estimator.fit(sample.X, sample.y, sample_weight=sample.weights, sigma=sigma)
         for group in empty:
             estimator.failures_[group] = "It has no row with a target and a weight."
-            terminal.notice(f"Note: Group {group!r} has no row with a target and a weight.")
+            terminal.note(f"Group {group!r} has no row with a target and a weight.")
         if request.output:  # Saved at once, so that nothing that follows can lose it.
             estimator.model_.save(request.output)
             terminal.notice(f"Saved the model to {request.output}.")
@@ -211,9 +215,9 @@ def _write_plot(estimator: CurveRegressor, level: float, path: Path) -> None:
     # Matplotlib warns of each character apart.
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         if "missing from" not in message:
-            terminal.notice(f"Note: {message}")
+            terminal.note(f"{message}")
     if kind != "svg" and any("missing from" in str(warning.message) for warning in caught):
-        terminal.notice("Note: The plot's font lacks some characters. An SVG keeps them as text.")
+        terminal.note("The plot's font lacks some characters. An SVG keeps them as text.")
     with replacing(path) as stream:
         stream.buffer.write(picture.getvalue())
     terminal.notice(f"Saved the plot to {path}.")

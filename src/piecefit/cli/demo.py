@@ -25,7 +25,7 @@ _METHOD = "emprr"
 def run() -> None:
     truth = datasets.true_model("model4")
     tables = {
-        label: datasets.make_model4(_N_ROWS, noise=_NOISE, seed=seed)
+        label: datasets.make_model4(_N_ROWS, noise=_NOISE, random_state=seed)
         for seed, label in enumerate(("training", "test, on fresh rows"))
     }
     X, y = tables["training"]

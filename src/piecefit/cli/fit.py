@@ -14,13 +14,12 @@ from piecefit.cli.options import check_left_out, check_options, mentioned_names
 from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.outputs import check_output
 from piecefit.cli.path import check_path, path_table, save_path
-from piecefit.cli.predict import report_departures
 from piecefit.cli.samples import Roles, RowCount, Sample
 from piecefit.cli.scheduler import connected
-from piecefit.cli.validation import baseline_inputs, folds_for
+from piecefit.cli.unusual import report_departures
+from piecefit.cli.validation import baseline_inputs, cross_validated_rmse, folds_for
 from piecefit.errors import OptionError, PiecefitError
 from piecefit.evaluation.baseline import LinearBaseline
-from piecefit.evaluation.folds import cross_validated_rmse
 from piecefit.evaluation.metrics import rmse
 from piecefit.model import spelling
 from piecefit.model.model import Model
@@ -84,14 +83,14 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
             "--scheduler needs a Parquet file or folder that the workers can read at the same path."
         )
     notes: list[str] = []
-    with report.noting(notes):
-        is_large = request.stream is None and estimator.fits_partitions and file.is_large
+    with terminal.collecting(notes):
+        is_large = request.stream is None and estimator._fits_partitions and file.is_large
     if is_asked or (is_large and not _needing_all_rows(request)):
         _run_in_blocks(request, estimator, file, flags)
         return
     if is_large:
         flag = _needing_all_rows(request)
-        terminal.notice(f"Note: {flag} needs all rows in memory, so the file is read whole.")
+        terminal.note(f"{flag} needs all rows in memory, so the file is read whole.")
     _run_in_memory(request, estimator, file, flags, notes)
 
 
@@ -112,7 +111,7 @@ def _is_asked_to_stream(request: Request, estimator: Any) -> bool:
     asked = "--stream" if request.scheduler is None else "--scheduler"
     if request.stream is False:
         raise OptionError("--scheduler reads in blocks, so it does not go with --no-stream.")
-    if not estimator.fits_partitions:
+    if not estimator._fits_partitions:
         raise OptionError(
             f"This method needs all rows in memory, so it does not go with {asked}. Use --method "
             "auto, or --method emprr with --solver em."
@@ -174,7 +173,7 @@ def _run_in_memory(
     request: Request, estimator: Any, file: TableFile, flags: Mapping[str, Any], notes: list[str]
 ) -> None:
     fits = {"model": estimator, "linear": LinearBaseline(log_target=estimator.log_target)}
-    with report.noting(notes):
+    with terminal.collecting(notes):
         training, test = _read(request, estimator, file)
     X, y, weights = training.X, training.y, training.weights
     if estimator.log_target:
@@ -185,7 +184,7 @@ def _run_in_memory(
     inputs = {"model": X, "linear": baseline_inputs(estimator, X)}
 
     with terminal.progress("Fitting"), spelled_as_flags(flags):
-        with report.noting(notes):
+        with terminal.collecting(notes):
             model = estimator.fit(X, y, sample_weight=weights).model_
         if request.calibrate:
             model = calibrated_model(estimator, training, test)
@@ -203,9 +202,7 @@ def _run_in_memory(
         try:
             with terminal.progress("Cross-validating"), spelled_as_flags(flags):
                 errors["cross_validated"] = {
-                    role: cross_validated_rmse(
-                        fit, inputs[role], y, weights, folds.numbers, ordered=folds.ordered
-                    )
+                    role: cross_validated_rmse(fit, inputs[role], y, weights, folds.splits)
                     for role, fit in fits.items()
                 }
         except PiecefitError as error:
@@ -214,7 +211,7 @@ def _run_in_memory(
             report.without_folds(error, notes)
     if test:
         errors["test"] = _errors(fits, test)
-        with report.noting(notes):
+        with terminal.collecting(notes):
             report_departures(model, test.X, "test row")
     if request.report:
         report.write_fit_report(request, estimator, training, test, folds, errors, notes)

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from piecefit.cli import account, samples, terminal
 from piecefit.cli.outputs import check_output
 from piecefit.cli.samples import Sample
@@ -23,14 +21,7 @@ def calibrated_model(estimator: Any, training: Sample, test: Sample | None) -> M
     if test:
         estimator.calibrate(test.X, test.y, test.weights)
     else:
-        folds = folds_for(estimator, training, _N_FOLDS)
-        splits = [
-            (
-                np.flatnonzero(folds.numbers < n if folds.ordered else folds.numbers != n),
-                np.flatnonzero(folds.numbers == n),
-            )
-            for n in np.unique(folds.numbers)[1 if folds.ordered else 0 :]
-        ]
+        splits = folds_for(estimator, training, _N_FOLDS).splits
         estimator.calibrate(training.X, training.y, training.weights, cv=splits)
     _report(estimator.model_, "the test file" if test else "cross-validation")
     return estimator.model_

@@ -7,19 +7,8 @@ from typing import Any
 import piecefit
 from piecefit.cli.flags import flag_of
 from piecefit.errors import OptionError, suggest
+from piecefit.learners.names import METHODS
 
-# Estimators are named, not imported, because importing one loads scikit-learn.
-METHODS = {
-    "auto": "PiecewiseRegressor",
-    "emprr": "EMPRRegressor",
-    "seco": "SeCoRegressor",
-    "m5": "M5Regressor",
-    "m5rules": "M5RulesRegressor",
-    "functional-tree": "FunctionalTreeRegressor",
-    "mars": "MARSRegressor",
-    "ensemble": "RuleEnsembleRegressor",
-    "pclass": "PClassRegressor",
-}
 DEFAULT_METHOD = "auto"
 # The methods whose estimators have `path_` once fitted.
 WITH_PATH = ("auto",)

@@ -63,7 +63,7 @@ def save_path(path: pd.DataFrame, folder: Path) -> list[dict[str, Any]]:
     terminal.notice(f"Saved {spelling.count(len(steps), 'model')} in {folder}.")
     saved = {step["file"] for step in steps}
     if stale := [file.name for file in _models_in(folder) if str(file) not in saved]:
-        terminal.notice(f"Note: left in {folder} by an earlier fit: {', '.join(stale)}.")
+        terminal.note(f"left in {folder} by an earlier fit: {', '.join(stale)}.")
     return steps
 
 

@@ -1,22 +1,18 @@
 """The predict command."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from piecefit.cli import terminal
 from piecefit.cli.csv_text import column_text, csv_text
 from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.outputs import check_output
+from piecefit.cli.unusual import Unusual
 from piecefit.files import replacing
-from piecefit.model.frames import Columns, Frame
+from piecefit.model.frames import Columns
 from piecefit.model.model import Model, load
-from piecefit.model.prediction import departures
 from piecefit.model.spelling import count
 from piecefit.tables.matching import expecting, frame_for
 from piecefit.tables.notices import once_each
@@ -78,41 +74,3 @@ def _text(request: Request, model: Model, table: Table, X: Columns, header: bool
     from piecefit.cli.predict_columns import annotated  # It needs pandas, which is slow to import.
 
     return csv_text(annotated(request, model, table, X), header=header)
-
-
-class Unusual:
-    """Counts of the rows that were predicted by the model's rules for unusual inputs."""
-
-    def __init__(self, model: Model) -> None:
-        self._model, self.n_rows, self._n_clipped = model, 0, 0
-        self._unseen = Counter(dict.fromkeys(model.columns, 0))
-        self._missing: Counter[str] = Counter()
-
-    def add(self, X: Any) -> None:
-        model = self._model
-        found = departures(model, X)
-        self.n_rows += X.shape[0]
-        self._n_clipped += found.clipped
-        self._unseen.update(found.unseen)
-        for name, values in Frame(X).encode(model.schema, model.inputs).items():
-            self._missing[name] += int(np.isnan(values).sum())
-
-    def report(self, noun: str) -> None:
-        if self._n_clipped:
-            terminal.notice(
-                f"Note: {self._n_clipped:,} of {count(self.n_rows, noun)} had an input or a "
-                "prediction clipped to the model's range."
-            )
-        for name, n_rows in (+self._unseen).items():
-            terminal.notice(
-                f"Note: in {count(n_rows, noun)}, {name!r} has a level not seen in training, "
-                "which counts as missing."
-            )
-        for name, n_rows in (+self._missing).items():
-            terminal.notice(f"Note: in {count(n_rows, noun)}, {name!r} is missing.")
-
-
-def report_departures(model: Model, X: Any, noun: str) -> None:
-    unusual = Unusual(model)
-    unusual.add(X)
-    unusual.report(noun)

@@ -1,8 +1,7 @@
 """The --report flag: what a command knows of its fit, handed to the page."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from piecefit.model import spelling
 from piecefit.report.findings import Findings, Score
 
 _N_FOLDS = 5
-_NOTE, _RIVAL = "Note: ", "a linear fit"
+_RIVAL = "a linear fit"
 
 
 def check_report(path: Path | None, outputs: Sequence[Path | None], *inputs: Path | None) -> None:
@@ -31,24 +30,6 @@ def check_report(path: Path | None, outputs: Sequence[Path | None], *inputs: Pat
     check_output(path, *inputs)
     if any(other and os.path.realpath(other) == os.path.realpath(path) for other in outputs):
         raise OptionError(f"Two outputs would both be written to {path}.")
-
-
-@contextmanager
-def noting(notes: list[str]) -> Iterator[None]:
-    """Keep the notes that are printed within the block."""
-    notice = terminal.notice
-
-    def keep(text: str) -> None:
-        if text.startswith(_NOTE):
-            note = text.removeprefix(_NOTE)
-            notes.append(note[:1].upper() + note[1:])
-        notice(text)
-
-    terminal.notice = keep
-    try:
-        yield
-    finally:
-        terminal.notice = notice
 
 
 def report_folds(estimator: Any, training: Sample, notes: list[str]) -> Folds | None:
@@ -67,8 +48,8 @@ def report_folds(estimator: Any, training: Sample, notes: list[str]) -> Folds | 
 
 def without_folds(error: PiecefitError, notes: list[str]) -> None:
     """Folds that nobody asked for must not cost the report."""
-    with noting(notes):
-        terminal.notice(f"{_NOTE}The model could not be cross-validated. {error}")
+    with terminal.collecting(notes):
+        terminal.note(f"The model could not be cross-validated. {error}")
 
 
 def write_fit_report(
@@ -89,18 +70,18 @@ def write_fit_report(
         return Score(label, len(y), kind != "training", own["model"], spread, own["linear"])
 
     facts = _data_facts(request, training)
-    dropped = _dropped(request.data, training)
+    dropped = dropped_notes(request.data, training)
     scores = [score("training", "training", training)]
     basis = ["The error on the training rows flatters a model, since it has seen their answers."]
     if folds and "cross_validated" in errors:
-        scored = folds.numbers > (0 if folds.ordered else -1)
+        scored = np.isin(np.arange(len(training.y)), folds.scored)
         scores.append(score("cross_validated", folds.label, training, scored))
         basis.append(_folds_basis(folds, is_asked=request.cv is not None))
     if test:
         scores.append(score("test", "test", test))
         rows = spelling.count(len(test.y), "row")
         facts.append(("Test data", f"{request.test.name}, {rows}"))
-        dropped += _dropped(request.test, test)
+        dropped += dropped_notes(request.test, test)
         basis.append(f"The test error is on {rows} from a separate file, not used for the fit.")
     basis.append("The linear fit is one equation in all the columns, by least squares.")
     facts.append(("Method", f"{request.method} ({_spelled(estimator)})"))
@@ -128,7 +109,7 @@ def write_curve_report(request: Any, curve: Any, sample: Sample, notes: Sequence
         "This error is on the rows that were fitted. Expect a larger one on new rows.",
         "training rows",
         _RIVAL,
-        [*_dropped(request.data, sample), *notes],
+        [*dropped_notes(request.data, sample), *notes],
     )
     with terminal.progress("Writing the report"):
         _write(curve_page(curve, findings, request.level), request.report)
@@ -157,7 +138,7 @@ def _data_facts(request: Any, sample: Sample) -> list[tuple[str, str]]:
     return [*facts, ("Weights", request.weights)] if request.weights else facts
 
 
-def _dropped(path: Path, sample: Sample) -> list[str]:
+def dropped_notes(path: Path, sample: Sample) -> list[str]:
     counts = {"with no target": sample.n_without_target, "of weight zero": sample.n_weightless}
     return [
         f"Left out {spelling.count(n_rows, 'row')} {reason} from {path.name}."

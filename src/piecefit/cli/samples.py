@@ -15,6 +15,7 @@ from piecefit.errors import DataError, OptionError
 from piecefit.model.cells import Cells, nth_row
 from piecefit.model.names import match_names
 from piecefit.model.schema import Column, Kind
+from piecefit.model.vectors import Vector, check_target, check_weights
 from piecefit.tables.identifiers import identifier_reason, may_be_codes
 from piecefit.tables.matching import check_numbering, find_needed
 from piecefit.tables.options import ReadOptions
@@ -83,11 +84,8 @@ class Sample:
         return self.count.document()
 
     def check_positive(self) -> None:
-        if len(low := self.y[self.y <= 0]):
-            raise DataError(
-                f"--log-target needs a positive target, but {low.name!r} is {low.iloc[0]:g} in "
-                f"{self.place(low.index[0])}."
-            )
+        target = Vector(str(self.y.name), self.y.to_numpy())
+        check_target(target, log=True, place=lambda row: self.place(self.y.index[row]))
 
 
 def kinds_of(X: pd.DataFrame) -> dict[str, Kind]:
@@ -263,9 +261,7 @@ def rows_with_target(
         raise DataError(f"{error} It is the target; {flag} chooses another.") from None
     counts = np.ones(len(y)) if weights is None else table.numbers(weights)
     known, place = ~np.isnan(y), table.source.place
-    if (invalid := known & ~(counts >= 0)).any():
-        where = place(int(invalid.argmax()))
-        raise DataError(f"The weight {weights!r} is negative or missing in {where}.")
+    check_weights(Vector(weights or "", counts), known, place)
     kept = known & (counts > 0)
     dropped = int((~known).sum()), int((known & ~kept).sum())
     return Sample(X[kept], pd.Series(y, name=target)[kept], counts[kept], *dropped, place)

@@ -20,7 +20,9 @@ def connected(address: str | None) -> Iterator[Any]:
     try:
         import distributed
     except ImportError:
-        raise OptionError("--scheduler needs Dask: pip install 'piecefit[dask]'") from None
+        raise OptionError(
+            "--scheduler needs Dask: pip install 'dask[dataframe,distributed]'"
+        ) from None
     with _client(distributed, address) as client:
         _check_workers(client)
         try:

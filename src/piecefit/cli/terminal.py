@@ -19,7 +19,9 @@ _log = logging.getLogger("piecefit")
 
 _SECONDS_BETWEEN_LINES = 5.0
 _NARROWEST, _WIDEST = 40, 100
-_INTERRUPTED = 130
+INTERRUPTED = 130
+
+_collectors: list[list[str]] = []
 
 
 def prepare_streams() -> None:
@@ -51,7 +53,7 @@ def quiet_interrupts() -> Iterator[None]:
         yield
     except (Exception, KeyboardInterrupt):
         if is_interrupted:
-            sys.exit(_INTERRUPTED)
+            sys.exit(INTERRUPTED)
         raise
     finally:
         if is_ours:
@@ -88,6 +90,22 @@ def notice(text: str) -> None:
     print(_inert(text), file=sys.stderr, flush=True)
 
 
+def note(text: str) -> None:
+    """A notice about the data or the fit, which a report repeats."""
+    for notes in _collectors:
+        notes.append(text[:1].upper() + text[1:])
+    notice(f"Note: {text}")
+
+
+@contextmanager
+def collecting(notes: list[str]) -> Iterator[None]:
+    _collectors.append(notes)
+    try:
+        yield
+    finally:
+        _collectors.pop()
+
+
 def fail(message: str) -> NoReturn:
     notice(f"Error: {message}")
     sys.exit(1)
@@ -98,13 +116,13 @@ def notices() -> Iterator[None]:
     """Print each distinct warning once, as a plain note."""
     seen = set()
 
-    def note(message: object, *_: object, **__: object) -> None:
+    def once(message: object, *_: object, **__: object) -> None:
         if str(message) not in seen:
             seen.add(str(message))
-            notice(f"Note: {message}")
+            note(str(message))
 
-    with warnings.catch_warnings(), _listening(logging.WARNING, note):
-        warnings.showwarning = note
+    with warnings.catch_warnings(), _listening(logging.WARNING, once):
+        warnings.showwarning = once
         yield
 
 

@@ -3,32 +3,44 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from piecefit.arrays import Ints
-from piecefit.cli.flags import flag_of
+from piecefit.arrays import Floats, Ints
+from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.samples import Sample
-from piecefit.errors import OptionError, suggest
-from piecefit.evaluation.folds import draw_folds, grouped_folds, ordered_folds
-from piecefit.model import spelling
+from piecefit.evaluation.metrics import rmse
+from piecefit.fitting import folds
+from piecefit.fitting.held_out import cross_predicted
 from piecefit.model.names import match_names
 
 
 @dataclass(frozen=True)
 class Folds:
-    numbers: Ints
+    splits: list[folds.Split]
     label: str
-    ordered: bool = False
+
+    @property
+    def scored(self) -> Ints:
+        return np.concatenate([held for _, held in self.splits])
+
+    @property
+    def ordered(self) -> bool:
+        """Only folds in order leave rows of the first fit unpredicted."""
+        return not np.isin(self.splits[0][0], self.scored).all()
 
 
 def folds_for(estimator: Any, training: Sample, n_folds: int) -> Folds:
-    X, label = training.X, f"cross-validated, {n_folds} folds"
-    if (name := _column(estimator, "group_by", X)) is not None:
-        return Folds(grouped_folds(X[name], n_folds), f"{label} grouped by {spelling.name(name)}")
-    if (name := _column(estimator, "order_by", X)) is not None:
-        label += f" in order of {spelling.name(name)}"
-        return Folds(ordered_folds(X[name], n_folds), label, ordered=True)
-    return Folds(draw_folds(X, training.y, n_folds), label)
+    with spelled_as_flags(["group_by", "order_by"]):
+        made = folds.folds_for(estimator, training.X, training.y, n_folds)
+    return Folds(made.splits, f"cross-validated, {n_folds} folds {made.manner}".strip())
+
+
+def cross_validated_rmse(
+    estimator: Any, X: pd.DataFrame, y: pd.Series, weights: Floats | None, splits: list[folds.Split]
+) -> float:
+    predicted, counts = cross_predicted(estimator, X, y, weights, splits)
+    return rmse(y[held := counts > 0], predicted[held], counts[held])
 
 
 def baseline_inputs(estimator: Any, X: pd.DataFrame) -> pd.DataFrame:
@@ -38,14 +50,3 @@ def baseline_inputs(estimator: Any, X: pd.DataFrame) -> pd.DataFrame:
     named = [*(estimator.split_columns or ()), *(estimator.equation_columns or ())]
     hidden = [] if match_names([groups], named) else match_names([groups], X.columns).values()
     return X.drop(columns=list(hidden))
-
-
-def _column(estimator: Any, option: str, X: pd.DataFrame) -> str | None:
-    if (name := getattr(estimator, option, None)) is None:
-        return None
-    if not (found := match_names([name], X.columns)):
-        raise OptionError(
-            f"With --cv, {flag_of(option)} must name an input in the file, and {name!r} is not "
-            f"one. {suggest(name, list(X.columns))}"
-        )
-    return found[name]

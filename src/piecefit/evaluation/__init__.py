@@ -7,11 +7,17 @@ if TYPE_CHECKING:
     from piecefit.evaluation.comparing import compare
     from piecefit.evaluation.comparison import Comparison
     from piecefit.evaluation.preprocessed import Preprocessed
+    from piecefit.evaluation.ranks import RankTest
 
-__all__ = ["Comparison", "Preprocessed", "compare"]
+__all__ = ["Comparison", "Preprocessed", "RankTest", "compare"]
 
 # Loaded on first use, because every `piecefit fit` imports this package.
-_HOMES = {"Comparison": "comparison", "Preprocessed": "preprocessed", "compare": "comparing"}
+_HOMES = {
+    "Comparison": "comparison",
+    "Preprocessed": "preprocessed",
+    "RankTest": "ranks",
+    "compare": "comparing",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -26,7 +26,7 @@ def compare(
     methods: Any = None,
     *,
     cv: Any = 10,
-    seed: int = 0,
+    random_state: int = 0,
     group_by: str | None = None,
     order_by: str | None = None,
     log_target: bool = False,
@@ -42,14 +42,15 @@ def compare(
     methods : a list, or a dict by label, of names such as "m5", "boosting" or
         "seco:head=linear", and of scikit-learn estimators, which get the inputs as they are.
     cv : a number of folds, in which copies of a row stay together, or a scikit-learn splitter.
-    seed : shuffles the rows or groups. Methods keep their own `random_state`.
+    random_state : shuffles the rows or groups. Methods keep their own.
     group_by : a column of groups, each of which stays in one fold. No model may use it.
     order_by : a number or date. Each fold is predicted from the earlier rows.
     log_target : fit the target's logarithm. Errors stay in the target's own units.
     n_jobs : folds to fit at once, as joblib counts them: -1 is every core.
     resume : a file that keeps each finished fold, so that a later call need not fit it again.
     """
-    plan, estimators = Plan(cv, seed, group_by, order_by, log_target), estimators_of(methods)
+    plan = Plan(cv, random_state, group_by, order_by, log_target)
+    estimators = estimators_of(methods)
     check_jobs(n_jobs)
     problems = problems_of(tables, plan)
     journal = None if resume is None else Journal(resume)

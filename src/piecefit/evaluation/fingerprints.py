@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from piecefit.evaluation.folds import Split
-from piecefit.evaluation.problems import as_pandas
 from piecefit.evaluation.trials import Trial
+from piecefit.fitting.folds import Split, as_pandas
 
 _LIBRARIES = ("piecefit", "numba", "numpy", "pandas", "scikit-learn", "scipy")
 _ONLY_PRESENTING = {"cli", "exports", "report"}

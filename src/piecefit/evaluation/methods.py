@@ -9,11 +9,11 @@ from typing import Any
 from sklearn.base import clone
 
 import piecefit
-from piecefit.cli.methods import METHODS
 from piecefit.errors import OptionError, suggest
 from piecefit.evaluation.preprocessed import BASELINES, Boosting, Preprocessed
 from piecefit.fitting import options as checks
 from piecefit.fitting.estimator import Estimator
+from piecefit.learners.names import METHODS
 
 # Without emprr and pclass, either of which takes longer than all of these together.
 DEFAULT_METHODS = ("auto", "m5", "seco", "mars", "linear", "cart", "boosting")

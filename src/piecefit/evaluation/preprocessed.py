@@ -20,9 +20,10 @@ from sklearn.utils.validation import check_is_fitted
 from piecefit.arrays import Floats
 from piecefit.evaluation.weighting import fit_weighted
 from piecefit.fitting import options, weighted
-from piecefit.fitting.training import _vector, training_set
+from piecefit.fitting.training import training_set
 from piecefit.model.frames import Frame
 from piecefit.model.rows import unclipped
+from piecefit.model.vectors import vector
 
 # As many as histogram boosting takes. Rarer levels are pooled.
 _MOST_LEVELS = 254
@@ -48,9 +49,9 @@ class Preprocessed(RegressorMixin, BaseEstimator):
         columns = self._columns(X)
         weights = np.ones(len(columns))
         if sample_weight is not None:
-            weights = _vector(sample_weight, "sample_weight", len(columns))[1]
+            weights = vector(sample_weight, "sample_weight", len(columns)).values
         kept = weights > 0
-        target = _vector(y, "y", len(columns))[1][kept]
+        target = vector(y, "y", len(columns)).values[kept]
         columns, target, weights = columns[kept], np.log(target) if log else target, weights[kept]
         self.centre_ = weighted.mean(target, weights)
         self.scale_ = weighted.spread(target, weights) or 1.0

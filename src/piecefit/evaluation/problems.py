@@ -9,15 +9,13 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from piecefit.arrays import Floats, Ints
-from piecefit.errors import DataError, OptionError, PiecefitError, suggest
-from piecefit.evaluation import folds
-from piecefit.evaluation.folds import Split
-from piecefit.fitting import options
-from piecefit.fitting.training import _vector
+from piecefit.arrays import Floats
+from piecefit.errors import DataError, OptionError, PiecefitError
+from piecefit.fitting import folds, options
+from piecefit.fitting.folds import Split, as_pandas, take_rows
 from piecefit.model import spelling
-from piecefit.model.frames import Frame, as_table
-from piecefit.model.names import match_names
+from piecefit.model.frames import Frame, as_matrix_or_frame
+from piecefit.model.vectors import check_target, vector, weights_of
 
 _FORMS = "a data frame whose last column is the target, (X, y) or (X, y, weights)"
 
@@ -27,15 +25,15 @@ class Plan:
     """How every table is validated. `cv` is a number of folds or a scikit-learn splitter."""
 
     cv: Any = 10
-    seed: int = 0
+    random_state: int = 0
     group_by: str | None = None
     order_by: str | None = None
     log_target: bool = False
 
     def __post_init__(self) -> None:
         options.flag("log_target", self.log_target)
-        if options.whole("seed", self.seed, least=0) >= 2**32:
-            raise OptionError(f"seed must be below {2**32}, not {self.seed}.")
+        if options.whole("random_state", self.random_state, least=0) >= 2**32:
+            raise OptionError(f"random_state must be below {2**32}, not {self.random_state}.")
         if not self.has_splitter:
             options.whole("cv", self.cv, least=2)
         for option, name in (("group_by", self.group_by), ("order_by", self.order_by)):
@@ -84,10 +82,6 @@ def problems_of(tables: Any, plan: Plan) -> list[Problem]:
     return problems
 
 
-def take_rows(X: Any, index: Ints) -> Any:
-    return X[index] if isinstance(X, np.ndarray) else nw.from_native(X)[index, :].to_native()
-
-
 def without_column(X: Any, name: str) -> Any:
     position = (names := Frame(X).names).index(name)
     if isinstance(X, np.ndarray):
@@ -95,55 +89,35 @@ def without_column(X: Any, name: str) -> Any:
     return nw.from_native(X)[:, [i for i in range(len(names)) if i != position]].to_native()
 
 
-def as_pandas(X: Any) -> pd.DataFrame:
-    frame = Frame(X)
-    if isinstance(X, pd.DataFrame):
-        return X.set_axis(frame.names, axis=1)
-    return pd.DataFrame({name: frame.cells(i).values for i, name in enumerate(frame.names)})
-
-
 def _problem(name: str, table: Any, plan: Plan) -> Problem:
-    X, y, weights, notes = _usable_rows(*_parts(table))
-    if plan.log_target and (y <= 0).any():
-        raise DataError(
-            f"The target {y.name!r} is as low as {y.min():g}, but only a positive number has a "
-            "logarithm."
-        )
+    X, y, weights, notes = _usable_rows(*_parts(table), plan.log_target)
     if y.min() == y.max():
         raise DataError(f"The target {y.name!r} is always {y.min():g}, so no method can be better.")
     columns = as_pandas(X)
-    group_by = _column("group_by", plan.group_by, list(columns.columns))
-    order_by = _column("order_by", plan.order_by, list(columns.columns))
+    group_by, order_by = (folds.column_of(plan, o, columns) for o in ("group_by", "order_by"))
     if group_by is not None and columns.shape[1] == 1:
         raise DataError(f"No input is left besides the groups in {group_by!r}.")
     if plan.has_splitter:
         splits = _given_splits(plan.cv, X, y, None if group_by is None else columns[group_by])
         label = f"by {type(plan.cv).__name__}"
-    elif group_by is not None:
-        splits = folds.splits_of(folds.grouped_folds(columns[group_by], plan.cv, plan.seed))
-        label = f"grouped by {spelling.name(group_by)}"
-    elif order_by is not None:
-        splits = folds.splits_of(folds.ordered_folds(columns[order_by], plan.cv), ordered=True)
-        label = f"in order of {spelling.name(order_by)}"
     else:
-        splits = folds.splits_of(folds.draw_folds(columns, y, plan.cv, plan.seed))
-        label = "at random"
-        if n_copies := len(y) - 1 - int(folds.distinct_rows(columns, y).max()):
-            label += f", with {spelling.count(n_copies, 'repeated row')} in the original's fold"
+        made = folds.folds_for(plan, columns, y, plan.cv, plan.random_state)
+        splits, label = made.splits, made.manner or _at_random(columns, y)
     label = f"{len(splits)} folds {label}"
     return Problem(name, X, y, weights, splits, label, group_by, order_by, notes)
+
+
+def _at_random(X: pd.DataFrame, y: pd.Series) -> str:
+    if not (n_copies := len(y) - 1 - int(folds.distinct_rows(X, y).max())):
+        return "at random"
+    return f"at random, with {spelling.count(n_copies, 'repeated row')} in the original's fold"
 
 
 def _parts(table: Any) -> tuple[Any, Any, Any]:
     if isinstance(table, str | os.PathLike):
         raise DataError(f"A table is {_FORMS}. Read a file with piecefit.read_table first.")
     if isinstance(table, tuple) and len(table) in (2, 3):
-        X = as_table(table[0])
-        Frame(X)  # It refuses what is no table.
-        if not isinstance(nw.from_native(X, pass_through=True), nw.DataFrame):
-            X = np.asarray(X)
-            X = np.asarray(as_table(table[0]), dtype=object) if X.dtype.kind == "U" else X
-        return X, table[1], table[2] if table[2:] else None
+        return as_matrix_or_frame(table[0]), table[1], table[2] if table[2:] else None
     frame = nw.from_native(table, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         raise DataError(
@@ -155,15 +129,15 @@ def _parts(table: Any) -> tuple[Any, Any, Any]:
     return frame[:, :-1].to_native(), frame.get_column(frame.columns[-1]).to_native(), None
 
 
-def _usable_rows(X: Any, y: Any, weights: Any) -> tuple[Any, pd.Series, Floats | None, list[str]]:
+def _usable_rows(
+    X: Any, y: Any, weights: Any, log_target: bool
+) -> tuple[Any, pd.Series, Floats | None, list[str]]:
     n_rows, n_inputs = X.shape
     if not n_inputs:
         raise DataError("X has no column to predict from.")
-    name, target = _vector(y, "y", n_rows)
-    counts = np.ones(n_rows) if weights is None else _vector(weights, "weights", n_rows)[1]
-    known = ~np.isnan(target)
-    if (invalid := known & ~(counts >= 0)).any():
-        raise DataError(f"The weight is negative or missing in row {invalid.argmax() + 1}.")
+    name, target = given = vector(y, "y", n_rows)
+    counts = weights_of(weights, n_rows, known := ~np.isnan(target))
+    check_target(given, log_target, known & (counts > 0))
     kept = np.flatnonzero(known & (counts > 0))
     if not len(kept):
         raise DataError(f"No row has a value of {name!r} and a weight above zero.")
@@ -173,14 +147,6 @@ def _usable_rows(X: Any, y: Any, weights: Any) -> tuple[Any, pd.Series, Floats |
     # Some estimators align the target with the rows by pandas' index.
     labelled = pd.Series(target[kept], getattr(X, "index", None), name=name)
     return X, labelled, None if (counts[kept] == 1).all() else counts[kept], notes
-
-
-def _column(option: str, name: str | None, columns: list[str]) -> str | None:
-    if name is None:
-        return None
-    if not (found := match_names([name], columns)):
-        raise OptionError(f"`{option}` names {name!r}, which is no input. {suggest(name, columns)}")
-    return found[name]
 
 
 def _given_splits(splitter: Any, X: Any, y: pd.Series, groups: pd.Series | None) -> list[Split]:

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 from joblib import Parallel, delayed
 
 from piecefit.evaluation.fingerprints import fold_keys
-from piecefit.evaluation.folds import Split
 from piecefit.evaluation.journal import Journal
 from piecefit.evaluation.problems import Problem
 from piecefit.evaluation.trials import Outcome, Trial
+from piecefit.fitting.folds import Split
 
 _log = logging.getLogger("piecefit")
 

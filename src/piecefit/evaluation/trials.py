@@ -16,11 +16,11 @@ from sklearn.base import clone
 
 from piecefit.arrays import Floats
 from piecefit.errors import DataError, PiecefitError
-from piecefit.evaluation.folds import Split
 from piecefit.evaluation.metrics import fold_errors
-from piecefit.evaluation.problems import Problem, take_rows, without_column
+from piecefit.evaluation.problems import Problem, without_column
 from piecefit.evaluation.sizes import size_of
 from piecefit.evaluation.weighting import fit_weighted
+from piecefit.fitting.folds import Split, take_rows
 
 MEASURES = ("rmse", "mae", "rrmse", "r2", "pieces", "parameters", "fit_seconds")
 _LONGEST_MESSAGE = 300

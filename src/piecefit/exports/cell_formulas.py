@@ -16,7 +16,7 @@ ROW = "§"
 # deeper than this gets its own cell, and so does each run of this many operands or cases.
 _LONGEST, _DEEPEST, _MOST_OPERANDS, _MOST_CASES = 500, 12, 12, 6
 # The serial number of 1970-01-01.
-_EPOCH = 25569
+EPOCH = 25569
 
 
 class CellFormulas(Printer):
@@ -96,7 +96,7 @@ class CellFormulas(Printer):
             )
         if node.column.kind == "date":
             # A serial number is too coarse for a time of day, until it is rounded to milliseconds.
-            return Text(f"ROUND(({cell}-{_EPOCH})*86400000,0)/86400000", PRODUCT)
+            return Text(f"ROUND(({cell}-{EPOCH})*86400000,0)/86400000", PRODUCT)
         return Text(f"{cell}+0", SUM)  # Text is then an error, where MAX would skip it.
 
     def among(self, node: Among) -> Text:

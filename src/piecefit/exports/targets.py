@@ -14,7 +14,7 @@ from piecefit.exports.python import python_module
 from piecefit.exports.sql import DIALECTS, sql_text
 from piecefit.files import replacing
 from piecefit.model.cells import to_label
-from piecefit.model.frames import Frame, as_table
+from piecefit.model.frames import Frame
 from piecefit.model.model import Model, model_of
 
 SUFFIXES = {"python": ".py", "c": ".c", "sql": ".sql", "xlsx": ".xlsx", "onnx": ".onnx"}
@@ -101,7 +101,7 @@ def _workbook(model: Model, program: Program, rows: Any) -> bytes:
     }
     if rows is None:
         return workbook(program, str(model), cells, 1)
-    frame = Frame(as_table(rows) if len(model.schema.inputs) == 1 else rows)
+    frame = Frame.for_schema(model.schema, rows)
     encoded = frame.encode(model.schema, model.inputs)
     for column in program.inputs:
         cells[column.name] = values = encoded[column.name].tolist()

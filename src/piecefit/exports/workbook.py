@@ -9,13 +9,12 @@ import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from piecefit.errors import OptionError
-from piecefit.exports.cell_formulas import ROW, CellFormulas
+from piecefit.exports.cell_formulas import EPOCH, ROW, CellFormulas
 from piecefit.exports.expression import Program
 from piecefit.exports.levels import spellings
 from piecefit.model.schema import Column
 
 _MOST_COLUMNS, _MOST_ROWS, _MOST_FORMULAS, _LONGEST_TEXT = 16_384, 1_048_575, 5_000_000, 32_767
-_EPOCH = 25569
 _INDENTED = {"align": "left", "indent": 1}
 _HOW_TO = (
     "Type the inputs in the sheet Predict. For more rows, copy a whole row down, with the steps "
@@ -82,7 +81,7 @@ def _write_predictions(
                 sheet.write_string(number, place, cell, style)
             elif not math.isnan(cell):
                 sheet.write_number(
-                    number, place, _Exact(cell + _EPOCH * (column.kind == "date")), style
+                    number, place, _Exact(cell + EPOCH * (column.kind == "date")), style
                 )
     columns = [(width, program.output, formulas.result, result)]
     columns += [(width + 2 + n, *step, grey) for n, step in enumerate(formulas.steps)]

@@ -10,9 +10,10 @@ import dask
 import pandas as pd
 
 from piecefit.errors import DataError
-from piecefit.fitting.partitions import Loader, Part, Partitions, Result
-from piecefit.fitting.training import _vector
+from piecefit.fitting.partitions import Loader, Part, Partitions
 from piecefit.model.lazy import is_lazy
+from piecefit.model.vectors import vector
+from piecefit.threads import Result
 
 _MERGED_AT_ONCE = 4
 _ADDED = ["piecefit target", "piecefit weights"]
@@ -98,6 +99,6 @@ def _blocks(name: str, collection: Any, X: Any) -> list[Any]:
 
 
 def _part(X: Any, y: Any, weights: Any = None) -> Part:
-    name, target = _vector(y, "y", len(X))
-    counts = None if weights is None else _vector(weights, "sample_weight", len(X))[1]
+    name, target = vector(y, "y", len(X))
+    counts = None if weights is None else vector(weights, "sample_weight", len(X)).values
     return Part(pd.DataFrame(X), pd.Series(target, name=name), counts)

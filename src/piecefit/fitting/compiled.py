@@ -10,7 +10,9 @@ from numba.core import event
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
-logger = logging.getLogger("piecefit")
+# This notice says nothing about a fit, so it stays out of the notes that reports collect.
+logger = logging.getLogger("piecefit.compiling")
+logger.propagate = False
 
 # Without checks for division by zero, and a wrapper for C, there is less to compile.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}

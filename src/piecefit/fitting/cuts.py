@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from piecefit.arrays import Floats, Ints
+from piecefit.fitting.least_squares import stacked_fits
 from piecefit.fitting.ties import first_best
 
 # Finer near the ends, where a small regime may hide.
@@ -52,12 +53,9 @@ def _candidate_ends(position: Floats, least_rows: int) -> Ints:
 
 def _ridge_errors(sums: Floats, ridge: float) -> Floats:
     """Return the penalised error of a ridge fit for each stacked Gram matrix of [1, X, y]."""
-    size = sums.shape[1] - 1
-    penalty = np.diag(np.append(0, np.full(size - 1, ridge)))
+    penalties = np.append(0, np.full(sums.shape[1] - 2, ridge))
     # The least of weights could vanish from a difference of sums and leave it singular.
-    system = sums[:, :size, :size] + penalty + 1e-10 * sums[:, 0, 0].max() * np.eye(size)
-    cross = sums[:, :size, size:]
-    return sums[:, size, size] - (cross * np.linalg.solve(system, cross)).sum(axis=(1, 2))
+    return stacked_fits(sums, penalties + 1e-10 * sums[:, 0, 0].max())[1]
 
 
 def spaced(index: Ints, limit: int = 4000) -> Ints:

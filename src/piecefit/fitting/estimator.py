@@ -40,7 +40,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     log_target: bool
 
     @property
-    def fits_partitions(self) -> bool:
+    def _fits_partitions(self) -> bool:
         """Whether it can fit a table that is never in memory whole."""
         return False
 
@@ -76,7 +76,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     def _surveyed(
         self, X: Any, y: Any, sample_weight: Any, extrapolation: Extrapolation
     ) -> TrainingSet:
-        if not self.fits_partitions:
+        if not self._fits_partitions:
             raise DataError(
                 f"This {type(self).__name__} needs all its rows in memory. PiecewiseRegressor and "
                 "EMPRRegressor(solver='em') fit Dask collections. Or pass X.compute(), or a sample "

@@ -1,52 +1,66 @@
 """Predicting each of a user's rows from a fit that has not seen it."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
-import narwhals as nw
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
-from piecefit.arrays import Floats, Ints
-from piecefit.errors import DataError
+from piecefit.arrays import Floats
+from piecefit.errors import PiecefitError
 from piecefit.fitting import options
-from piecefit.model.calibration import numbers
-from piecefit.model.frames import as_table
+from piecefit.fitting.folds import Split, as_pandas, folds_for, take_rows
+from piecefit.model.frames import as_matrix_or_frame
+from piecefit.model.vectors import vector, weights_of
+
+_log = logging.getLogger("piecefit")
 
 
 def cross_predicted(
     estimator: Any, X: Any, y: Any, sample_weight: Any, cv: Any
 ) -> tuple[Floats, Floats]:
-    """Return the predictions and the weights, which are zero for rows that no split holds out."""
-    predicted = estimator.predict(X)
-    X, size = as_table(X), len(predicted)
-    y = numbers(y, "y", size)
-    weights = (
-        np.ones(size) if sample_weight is None else numbers(sample_weight, "sample_weight", size)
-    )
-    is_held = np.zeros(size, dtype=bool)
-    for kept, held in _splits(cv, X, y, predicted):
-        fitted = clone(estimator).fit(_taken(X, kept), y[kept], sample_weight=weights[kept])
-        predicted[held], is_held[held] = fitted.predict(_taken(X, held)), True
+    """Return the predictions and the weights. A row that no split holds out has a weight of zero.
+
+    `cv` is a number of folds, or a splitter or splits as scikit-learn takes them.
+    """
+    X = as_matrix_or_frame(X)
+    name, values = vector(y, "y", X.shape[0])
+    target = pd.Series(values, name=name)
+    weights = weights_of(sample_weight, len(target))
+    predicted, is_held = np.full(len(target), np.nan), np.zeros(len(target), dtype=bool)
+    splits = _splits(estimator, cv, X, target)
+    for number, (kept, held) in enumerate(splits, start=1):
+        with _within(f"fold {number} of {len(splits)}"):
+            own = take_rows(X, kept), target.iloc[kept]
+            fitted = clone(estimator).fit(*own, sample_weight=weights[kept])
+            predicted[held], is_held[held] = fitted.predict(take_rows(X, held)), True
     return predicted, weights * is_held
 
 
-def _splits(cv: Any, X: Any, y: Floats, predicted: Floats) -> Iterable[tuple[Ints, Ints]]:
+def _splits(estimator: Any, cv: Any, X: Any, y: pd.Series) -> Sequence[Split]:
     if not isinstance(cv, Integral):
-        return check_cv(cv).split(X, y)
-    # Copies of a row have one target and one prediction, and so stay together.
-    kinds, kind = np.unique(np.column_stack([predicted, y]), axis=0, return_inverse=True)
-    n_folds = min(options.whole("cv", cv, 2), len(kinds))
-    if n_folds < 2:
-        raise DataError("Cross-validation needs at least two distinct rows.")
-    fold = np.random.default_rng(0).permutation(len(kinds))[kind.ravel()] % n_folds
-    return [(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in range(n_folds)]
+        return list(check_cv(cv).split(X, y))
+    return folds_for(estimator, as_pandas(X), y, options.whole("cv", cv, 2)).splits
 
 
-def _taken(X: Any, index: Ints) -> Any:
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        return frame[index].to_native()
-    return X[index] if isinstance(X, np.ndarray) else [X[i] for i in index]
+@contextmanager
+def _within(fold: str) -> Iterator[None]:
+    """Name the fold in a fit's progress messages and in its errors."""
+
+    def prefix(record: logging.LogRecord) -> bool:
+        record.msg = f"{fold}: {record.msg}"
+        return True
+
+    _log.info(fold)
+    _log.addFilter(prefix)
+    try:
+        yield
+    except PiecefitError as error:
+        raise type(error)(f"In {fold} of the cross-validation: {error}") from None
+    finally:
+        _log.removeFilter(prefix)

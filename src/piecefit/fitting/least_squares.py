@@ -69,6 +69,13 @@ def ridge_fit(moments: Moments, ridge: float, prior: Floats, used: Bools | None 
     return moments.with_intercept(slopes)
 
 
+def stacked_fits(sums: Floats, penalties: Floats) -> tuple[Floats, Floats]:
+    """Return coefficients and penalised errors, for any stack of Gram matrices of [X, y]."""
+    cross = sums[..., :-1, -1:]
+    fits = np.linalg.solve(sums[..., :-1, :-1] + np.diag(penalties), cross)
+    return fits[..., 0], sums[..., -1, -1] - (cross * fits).sum(axis=(-2, -1))
+
+
 def penalised_error(moments: Moments, ridge: float) -> float:
     """Return what a ridge fit toward zero slopes minimises."""
     slopes = ridge_fit(moments, ridge, np.zeros(len(moments.cross)))[1:]

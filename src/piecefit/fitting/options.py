@@ -51,12 +51,6 @@ def number(name: str, value: Any, least: float, most: float) -> float:
     return float(value)
 
 
-def level(value: Any) -> float:
-    if not _is_number(value) or not 0 < value < 1:
-        raise OptionError(f"level must lie between 0 and 1, such as 0.95, not {value!r}.")
-    return float(value)
-
-
 def numbers(name: str, value: Any) -> tuple[float, ...]:
     items = np.atleast_1d(np.asarray(value, dtype=object)).tolist()
     if not items or not all(_is_number(v) and abs(v) < np.inf for v in items):
@@ -80,14 +74,18 @@ def columns(name: str, value: Any) -> tuple[ColumnName, ...]:
 
 def named_column(name: str, value: ColumnName, schema: Schema) -> str:
     """Return the column that an option gives by name or position."""
+    columns = schema.columns if isinstance(value, str) else schema.inputs
+    return among_names(name, value, [column.name for column in columns])
+
+
+def among_names(name: str, value: ColumnName, names: Sequence[str]) -> str:
     if isinstance(value, str):
-        names = [column.name for column in schema.columns]
         if not (found := match_names([value], names)):
             raise OptionError(f"{name} names {value!r}, which is no input. {suggest(value, names)}")
         return found[value]
-    if value >= len(schema.inputs):
-        raise OptionError(f"{name} has {value}, but the last input is {len(schema.inputs) - 1}.")
-    return schema.inputs[value].name
+    if value >= len(names):
+        raise OptionError(f"{name} has {value}, but the last input is {len(names) - 1}.")
+    return names[value]
 
 
 def seed(random_state: Any) -> int:

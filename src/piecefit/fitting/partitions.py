@@ -4,15 +4,14 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
 from piecefit.arrays import Floats
+from piecefit.threads import Result
 
 logger = logging.getLogger("piecefit")
-
-Result = TypeVar("Result")
 
 
 class Part(NamedTuple):

@@ -11,12 +11,13 @@ import pandas as pd
 
 from piecefit.arrays import Floats
 from piecefit.errors import DataError
-from piecefit.fitting.partitions import Part, Result
+from piecefit.fitting.partitions import Part
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.frames import Frame
 from piecefit.model.rows import Rows, chunk_rows
 from piecefit.model.schema import Schema
-from piecefit.threads import as_ready
+from piecefit.model.vectors import Vector, check_target, check_weights
+from piecefit.threads import Result, as_ready
 
 Merge = Callable[[Result, Result], Result]
 
@@ -47,20 +48,18 @@ def usable(part: Part, log_target: bool) -> tuple[pd.DataFrame, pd.Series, Float
     """Check a part's target and weights, and leave out its rows of weight zero."""
     X, y, weights = part
     weights = np.ones(len(y)) if weights is None else weights
-    if not (weights >= 0).all():
-        raise DataError("A weight is negative or missing.")
-    if not weights.all():
-        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-    if y.isna().any():
-        raise DataError(f"The target {y.name!r} is missing (NaN). Drop the rows without a target.")
     if np.isinf(y).any() or np.isinf(weights).any():
         raise DataError(f"The target {y.name!r}, or a weight, holds infinity.")
-    if log_target and (y <= 0).any():
-        raise DataError(
-            f"The target {y.name!r} falls to {y.min():g}, but only a positive number has a "
-            "logarithm."
-        )
-    return X, y, weights
+    check_weights(Vector("sample_weight", weights), place=_somewhere)
+    check_target(
+        Vector(str(y.name), y.to_numpy(float)), log_target, kept := weights > 0, _somewhere
+    )
+    return (X, y, weights) if kept.all() else (X[kept], y[kept], weights[kept])
+
+
+def _somewhere(_: int) -> str:
+    """A part does not know how many rows came before it."""
+    return "some row"
 
 
 def _over_chunks(

@@ -31,7 +31,10 @@ class _Tally:
     def of(cls, model: Model, names: list[str], scale: float, chunk: TrainingSet) -> _Tally:
         y = np.exp(chunk.y) if model.schema.target.log else chunk.y
         squares = ((predict_rows(model, chunk.rows) - y) / scale) ** 2
-        sums, numbers = np.zeros((len(model.pieces), 3)), apply_rows(model, chunk.rows)
+        # In a plain sum a row has no one piece, and the constants have no ranges.
+        is_parted = model.combiner == "first" or model.is_smooth
+        numbers = apply_rows(model, chunk.rows) if is_parted else np.zeros(0, np.intp)
+        sums = np.zeros((len(model.pieces), 3))
         if model.combiner == "first":
             sums[:, 0] = np.bincount(numbers, chunk.weights, len(sums))
             sums[:, 1] = np.bincount(numbers, chunk.weights * squares, len(sums))
@@ -41,7 +44,7 @@ class _Tally:
                 own, dominated = weights * degree, weights @ (degree >= DOMINANT)
                 sums[number] = own.sum(), own @ squares[index], dominated * model.is_smooth
         lows, highs = np.full((2, len(sums), 1 + len(names)), np.nan)
-        if numbers.ndim == 1:
+        if is_parted:
             order, present, starts = _grouped(numbers.astype(np.min_scalar_type(len(sums))))
             for place, values in enumerate([chunk.y, *map(chunk.rows.__getitem__, names)]):
                 lows[present, place] = np.fmin.reduceat(ordered := values.take(order), starts)

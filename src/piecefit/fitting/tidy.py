@@ -71,7 +71,7 @@ def _nearest(condition: HalfSpace, rows: Rows, count: int) -> Ints:
     """Return the rows nearest to a boundary on either side, and as many that miss a value."""
     offsets, decided = condition.quantity(rows) - condition.value, np.zeros(len(rows), dtype=bool)
     if condition.missing is not None:
-        decided = np.logical_or.reduce([rows.missing(name) for name in condition.columns])
+        decided = condition.gaps(rows)
     found = [np.flatnonzero(decided)[:count]]
     for side in (offsets < 0, offsets >= 0):
         index = np.flatnonzero(side & ~decided)
@@ -133,17 +133,17 @@ def _with_plain_value(
 ) -> Threshold | HalfSpace:
     quantity, below = condition.quantity(rows), passes == (condition.op == "<")
     if condition.missing is not None:
-        present = ~np.logical_or.reduce([rows.missing(name) for name in condition.columns])
+        present = ~condition.gaps(rows)
         quantity, below = quantity[present], below[present]
     if not (gap := _gap(quantity, below)):
         return condition
     low, high = gap
     room = high - low
     near = min(max(condition.value, low + 0.3 * room), high - 0.3 * room)
-    if isinstance(condition, HalfSpace):
-        return replace(condition, value=plain_number(near - room / 4, near + room / 4, near))
-    column = rows.schema[condition.column]
-    if column.kind == "date":
+    if (
+        isinstance(condition, Threshold)
+        and (column := rows.schema[condition.column]).kind == "date"
+    ):
         # "Before the next day" reads better than "before noon".
         return replace(condition, value=plain_value(column, low + room / 20, high, near))
     return replace(condition, value=plain_number(near - room / 4, near + room / 4, near))

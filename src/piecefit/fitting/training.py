@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
@@ -15,10 +14,10 @@ from piecefit.errors import DataError
 from piecefit.fitting import weighted
 from piecefit.fitting.columns import calendar_columns, read_column, with_range
 from piecefit.fitting.partitions import Partitions
-from piecefit.model.cells import Cells
-from piecefit.model.frames import Frame, series_cells
+from piecefit.model.frames import Frame
 from piecefit.model.rows import Rows
 from piecefit.model.schema import Column, Extrapolation, Schema, Target
+from piecefit.model.vectors import check_target, vector, weights_of
 from piecefit.threads import in_threads
 
 _FEW_CASES, _MANY_COPIES = 40, 10
@@ -103,9 +102,10 @@ def training_set(
     """
     frame = Frame(X)
     _require_cells(frame)
-    weights = _weights(sample_weight, frame.n_rows)
-    kept = weights > 0
-    target_name, target = _target(y, weights, log_target)
+    weights = weights_of(sample_weight, frame.n_rows)
+    if not (kept := weights > 0).any():
+        raise DataError("Every weight is zero, so there is nothing to fit.")
+    target_name, target = _target(y, kept, log_target)
     cells = [frame.cells(position) for position in range(len(frame.names))]
     for position, own in enumerate(cells):
         if position in categorical or own.name in categorical:
@@ -144,7 +144,7 @@ def training_set(
 def measurement_errors(sigma: Any, kept: Bools) -> Floats:
     """Read one error for each row, or one for all."""
     given = np.full(len(kept), sigma) if np.isscalar(sigma) else sigma
-    name, errors = _vector(given, "sigma", len(kept))
+    name, errors = vector(given, "sigma", len(kept))
     if (invalid := kept & ~(errors > 0)).any():
         raise DataError(
             f"The measurement error {name!r} must be above zero, but is "
@@ -164,53 +164,11 @@ def _require_cells(frame: Frame) -> None:
             )
 
 
-def _vector(values: Any, role: str, n_rows: int) -> tuple[str, Floats]:
-    """Read the target or the weights: one number for each row, and a name if it has one."""
-    native = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
-    if isinstance(native, nw.DataFrame) and native.shape[1] == 1:
-        native = native.get_column(native.columns[0])
-    if isinstance(native, nw.Series):
-        name = native.name if isinstance(native.name, str) and native.name else role
-        cells = series_cells(name, native)
-    else:
-        try:
-            array = np.asanyarray(values)  # A masked array must keep its mask.
-        except ValueError:  # Rows of different lengths.
-            array = np.empty((0, 0))
-        if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
-            raise DataError(f"{role} should be a 1d array, with one number for each row.")
-        cells = Cells(role, Frame(array.reshape(-1, 1)).cells(0).values)
-    if len(cells.values) != n_rows:
-        raise DataError(f"X has {n_rows} rows, but {role} has {len(cells.values)}.")
-    return cells.name, cells.numbers()
-
-
-def _weights(sample_weight: Any, n_rows: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    name, weights = _vector(sample_weight, "sample_weight", n_rows)
-    if not (valid := weights >= 0).all():
-        raise DataError(f"The weight {name!r} is negative or missing in row {valid.argmin() + 1}.")
-    if not weights.any():
-        raise DataError("Every weight is zero, so there is nothing to fit.")
-    return weights
-
-
-def _target(y: Any, weights: Floats, log: bool) -> tuple[str, Floats]:
+def _target(y: Any, kept: Bools, log: bool) -> tuple[str, Floats]:
     if y is None:
         raise DataError("Fitting requires y to be passed, but the target y is None.")
-    name, values = _vector(y, "y", len(weights))
-    kept = weights > 0
-    if (missing := np.isnan(values) & kept).any():
-        raise DataError(
-            f"The target {name!r} is missing (NaN) in row {missing.argmax() + 1}. "
-            "Drop the rows without a target."
-        )
-    if log and (unusable := (values <= 0) & kept).any():
-        raise DataError(
-            f"The target {name!r} is {values[unusable][0]:g} in row {unusable.argmax() + 1}, "
-            "but only a positive number has a logarithm."
-        )
+    name, values = target = vector(y, "y", len(kept))
+    check_target(target, log, kept)
     return name, np.log(values[kept]) if log else values[kept]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +13,9 @@ import numpy as np
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import DataError, ModelError, OptionError
 from piecefit.model import prediction
-from piecefit.model.frames import Frame, as_table
+from piecefit.model.encoded import Encoded
 from piecefit.model.rows import Rows
+from piecefit.model.vectors import vector, weights_of
 
 if TYPE_CHECKING:
     from piecefit.model.model import Model
@@ -52,13 +54,8 @@ class Calibration:
             raise ModelError("The calibration's numbers cannot be negative, or out of order.")
 
     def score(self, level: Any) -> float:
-        if (
-            isinstance(level, bool)
-            or not isinstance(level, float | np.floating)
-            or not 0 < level < 1
-        ):
-            raise OptionError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
-        place = int(np.searchsorted(self.ranks, _rank(float(level), self.n_rows)))
+        level = checked_level(level)
+        place = int(np.searchsorted(self.ranks, _rank(level, self.n_rows)))
         if place == len(self.ranks):
             needed = math.ceil(_rank(level, 0) / (1 - level))
             raise OptionError(
@@ -66,6 +63,12 @@ class Calibration:
                 f"{self.n_rows:,.10g}."
             )
         return self.scores[place]
+
+
+def checked_level(level: Any) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise OptionError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
+    return float(level)
 
 
 def _rank(level: Any, n_rows: float) -> Any:
@@ -95,16 +98,8 @@ def calibration_of(
     model: Model, X: Any, y: Any, sample_weight: Any = None, predicted: Floats | None = None
 ) -> Calibration:
     """`predicted` holds cross-validated predictions, if these are the model's own training rows."""
-    frame = Frame(as_table(X) if len(model.schema.inputs) == 1 else X)
-    rows = Rows.of(model.schema, frame.n_rows, frame.encode(model.schema, model.inputs))
-    y = numbers(y, "y", len(rows))
-    weights = (
-        np.ones(len(y))
-        if sample_weight is None
-        else numbers(sample_weight, "sample_weight", len(y))
-    )
-    if not (weights >= 0).all():
-        raise DataError(f"The weight is negative or missing in row {(weights >= 0).argmin() + 1}.")
+    rows = Encoded.of(model, X).rows()
+    y, weights = vector(y, "y", len(rows)).values, weights_of(sample_weight, len(rows))
     is_own = predicted is None
     predicted = prediction.predict_rows(model, rows) if predicted is None else predicted
     kept = np.flatnonzero(weights)
@@ -131,15 +126,10 @@ def calibration_of(
     return _scored(model, rows.take(kept), errors, weights[kept])
 
 
-def numbers(values: Any, role: str, n_rows: int) -> Floats:
-    frame = Frame(as_table(values))
-    if (frame.n_rows, len(frame.names)) != (n_rows, 1):
-        raise DataError(f"{role} must hold one number for each of the {n_rows} rows of X.")
-    return frame.cells(0).numbers()
-
-
 def _are_training_rows(model: Model, errors: Floats, weights: Floats) -> bool:
-    recorded = [(piece.weight, piece.weight * piece.error**2) for piece in model.pieces]
+    # Rules that add up overlap, and the one without conditions has every row once.
+    whole = [piece for piece in model.pieces if not piece.region and model.combiner == "sum"]
+    recorded = [(p.weight, p.weight * p.error**2) for p in whole[:1] or model.pieces]
     found = weights.sum(), weights @ errors**2
     return bool(found[1] and np.allclose(found, np.sum(recorded, axis=0), rtol=1e-6, atol=0))
 

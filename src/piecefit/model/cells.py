@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -91,6 +91,9 @@ class Coded(Sequence[object]):
 
     def __len__(self) -> int:
         return len(self.places)
+
+    def __iter__(self) -> Iterator[object]:
+        return map([*self.distinct, None].__getitem__, self.places.tolist())
 
     def __getitem__(self, row: Any) -> Any:
         if isinstance(row, slice):

@@ -43,12 +43,12 @@ class Comparison:
         passes = quantity < self.value if self.op == "<" else quantity >= self.value
         if self.missing is None:
             return passes
-        return passes | self._gaps(rows) if self.missing else passes & ~self._gaps(rows)
+        return passes | self.gaps(rows) if self.missing else passes & ~self.gaps(rows)
 
     def degree(self, rows: Rows) -> Floats:
         inside = (self.quantity(rows) - self.value) * (-1 if self.op == "<" else 1)
         degree = 0.5 + 0.5 * np.tanh(inside / (2 * self.width))
-        return degree if self.missing is None else np.where(self._gaps(rows), self.missing, degree)
+        return degree if self.missing is None else np.where(self.gaps(rows), self.missing, degree)
 
     def negation(self) -> Self:
         missing = None if self.missing is None else not self.missing
@@ -60,7 +60,7 @@ class Comparison:
         if self.width < 0:
             raise ModelError("A condition's width cannot be negative.")
 
-    def _gaps(self, rows: Rows) -> Bools:
+    def gaps(self, rows: Rows) -> Bools:
         return np.logical_or.reduce([rows.missing(name) for name in self.columns])
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from piecefit.arrays import Floats, Ints
-from piecefit.model.frames import Frame, as_table
+from piecefit.model.frames import Frame
 from piecefit.model.rows import Rows, unclipped
 from piecefit.model.schema import Schema
 
@@ -25,7 +25,7 @@ class Encoded:
     def of(cls, model: Model, table: Any, others: Iterable[str] = ()) -> Encoded:
         """Read the inputs that the model needs, and those behind the columns in `others`."""
         schema = model.schema
-        frame = Frame(as_table(table) if len(schema.inputs) == 1 else table)
+        frame = Frame.for_schema(schema, table)
         names = dict.fromkeys([*model.inputs, *(schema[name].input for name in others)])
         return cls(schema, frame.n_rows, frame.encode(schema, names))
 

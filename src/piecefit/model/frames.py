@@ -32,6 +32,12 @@ def as_table(values: Any) -> Any:
     return as_table(values.to_numpy()) if getattr(values, "ndim", 0) == 1 else values
 
 
+def as_matrix_or_frame(values: Any) -> Any:
+    """Return a table in a form whose rows can be taken by position."""
+    frame = Frame(table := as_table(values))
+    return frame._table if isinstance(frame._table, np.ndarray) else table
+
+
 @dataclass(frozen=True)
 class Columns:
     """A table read from a file. With it, a command need not wait for pandas to be imported."""
@@ -66,6 +72,11 @@ class Frame:
         self.named = any(isinstance(label, str) for label in labels)
         self.names = [str(labels[i]) if self.named else f"x{i}" for i in range(width)]
         _require_distinct(self.names)
+
+    @classmethod
+    def for_schema(cls, schema: Schema, table: Any) -> "Frame":
+        """A model of one input also takes a series or a flat array."""
+        return cls(as_table(table) if len(schema.inputs) == 1 else table)
 
     def cells(self, position: int) -> Cells:
         name = self.names[position]

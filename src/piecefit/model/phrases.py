@@ -22,7 +22,7 @@ def region_words(
     phrases, remaining = [], list(region)
     while remaining:
         first = remaining.pop(0)
-        if isinstance(first, Threshold) and (second := _other_end(first, remaining)):
+        if isinstance(first, Threshold) and (second := opposite_end(first, remaining)):
             remaining.remove(second)
             low, high = (second, first) if first.op == "<" else (first, second)
             lower = spelling.value_of(schema[low.column], low.value)
@@ -35,7 +35,7 @@ def region_words(
     return phrases
 
 
-def _other_end(first: Threshold, others: Iterable[Condition]) -> Threshold | None:
+def opposite_end(first: Threshold, others: Iterable[Condition]) -> Threshold | None:
     for other in others:
         if (
             isinstance(other, Threshold)

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.model.frames import Frame, as_table
+from piecefit.model.frames import Frame
 from piecefit.model.regions import Region, contains, membership
-from piecefit.model.rows import CHUNK_ROWS, Rows, chunks, unclipped
-from piecefit.model.usage import valued_columns
+from piecefit.model.rows import CHUNK_ROWS, Rows, chunks
 from piecefit.threads import Result, in_threads
 
 if TYPE_CHECKING:
@@ -53,12 +51,13 @@ def shares(model: Model, rows: Rows) -> Iterator[tuple[int, Ints, Floats | float
 
 
 def predict_rows(model: Model, rows: Rows) -> Floats:
-    total = _combined(model, rows)
+    total = combined(model, rows)
     total = np.clip(total, *model.bounds) if model.bounds else total
     return np.exp(total) if model.schema.target.log else total
 
 
-def _combined(model: Model, rows: Rows) -> Floats:
+def combined(model: Model, rows: Rows) -> Floats:
+    """Return the total before the model's own bounds, and on the scale that was fitted."""
     total, equations = np.zeros(len(rows)), model._equations
     if equations and model.combiner == "first":
         return equations.values(rows, _matches(model, rows), equations.shared.values(rows))
@@ -93,7 +92,7 @@ def apply_rows(model: Model, rows: Rows) -> Ints | Bools:
 
 def by_chunks(model: Model, table: Any, work: Callable[[Model, Rows], Result]) -> list[Result]:
     """Work on a user's table in chunks of rows, side by side. An empty table is one chunk."""
-    frame = Frame(as_table(table) if len(model.schema.inputs) == 1 else table)
+    frame = Frame.for_schema(model.schema, table)
     read = frame.reader(model.schema, model.inputs)
 
     def of_chunk(chunk: slice) -> Result:
@@ -102,34 +101,3 @@ def by_chunks(model: Model, table: Any, work: Callable[[Model, Rows], Result]) -
     # Every split of a large tree costs a few calls in each chunk, however few rows reach it.
     size = min(max(CHUNK_ROWS, 256 * len(model.pieces)), 8 * CHUNK_ROWS)
     return in_threads(of_chunk, [*chunks(frame.n_rows, size)] or [slice(0, 0)], frame.n_rows)
-
-
-@dataclass(frozen=True)
-class Departures:
-    """How many rows of a table were clipped, and how many of each column held an unseen level."""
-
-    clipped: int
-    unseen: dict[str, int]
-
-
-def departures(model: Model, table: Any) -> Departures:
-    frame, schema = Frame(table), model.schema
-    inputs = frame.encode(schema, model.inputs)
-    clipped = np.zeros(frame.n_rows, dtype=bool)
-    unseen, valued = {}, valued_columns(model)
-    for name in model.columns:
-        values = unclipped(schema, inputs, name)
-        if (limits := schema.limits(name)) and name in valued:
-            clipped |= (values < limits[0]) | (values > limits[1])
-        elif schema[name].kind == "category" and (values < 0).any():
-            unseen[name] = int((values < 0).sum())
-    rows = Rows.of(schema, frame.n_rows, inputs)
-    for number, index, _ in shares(model, rows):
-        piece = model.pieces[number]
-        if piece.bounds:
-            values = piece.function.values(rows.take(index))
-            clipped[index] |= (values < piece.bounds[0]) | (values > piece.bounds[1])
-    if model.bounds:
-        total = _combined(model, rows)
-        clipped |= (total < model.bounds[0]) | (total > model.bounds[1])
-    return Departures(int(clipped.sum()), unseen)

@@ -27,8 +27,8 @@ def pieces_table(model: Model) -> pd.DataFrame:
             "equation": " ".join(phrases.function_words(piece.function, schema)),
             "rows": piece.weight,
             "training_rmse": piece.error,
-            "low": piece.bounds[0] if piece.bounds else -math.inf,
-            "high": piece.bounds[1] if piece.bounds else math.inf,
+            "clip_low": piece.bounds[0] if piece.bounds else -math.inf,
+            "clip_high": piece.bounds[1] if piece.bounds else math.inf,
         }
         for piece in model.pieces
     ]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from piecefit.model.model import Model
 
 # No column can be mistaken for these, since a name with a space is printed in backticks.
-_SHARED, _SCORE = "shared terms", "score {}"
+SHARED, _SCORE = "shared terms", "score {}"
 _MOST_TERMS_REPEATED = 4
 _INDENT = " " * 9
 
@@ -41,14 +41,14 @@ def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
     """
     lines = [
         *wrap(f"Model of {headline(model)}".split(" "), width),
-        *wrap(_reading(model).split(), width),
+        *wrap(reading_rule(model).split(), width),
     ]
     if model.tree and len(model.pieces) > 2 and not model.is_smooth:
-        lines += ["", *_outline(model.tree, model, width)]
+        lines += ["", *tree_outline(model.tree, model, width)]
     # Exact equations are printed whole, because the order of a sum affects its last digit.
     shared = () if exact else model.shared_terms
     pieces, common = (model.pieces, Sum(())) if exact else rounded_pieces(model, shared)
-    scores = _scores(pieces) if model.is_smooth else {}
+    scores = named_scores(pieces) if model.is_smooth else {}
     if scores:
         lines += ["", "In the conditions"]
     for terms, name in scores.items():
@@ -58,15 +58,15 @@ def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
         words = phrases.function_words(piece.function, model.schema, exact=exact)
         if shared:
             end = len(words) - len(getattr(piece.function, "parameters", ()))
-            words = [_SHARED] if words == ["0"] else [*words[:end], f"+ {_SHARED}", *words[end:]]
+            words = [SHARED] if words == ["0"] else [*words[:end], f"+ {SHARED}", *words[end:]]
         lines += [
             "",
-            *wrap(f"Piece {number}{_statistics(piece, model)}".split(), width, rest="    "),
+            *wrap(f"Piece {number}{piece_statistics(piece, model)}".split(), width, rest="    "),
         ]
         lines += _piece_lines(piece, words, scores, model, width)
     if shared:
         words = phrases.function_words(common, model.schema)
-        lines += ["", "In every piece", *wrap(words, width, f"  {_SHARED} = ", _INDENT)]
+        lines += ["", "In every piece", *wrap(words, width, f"  {SHARED} = ", _INDENT)]
     for note in notes(model, exact):
         lines += ["", *wrap(note, width, rest="  ")]
     return "\n".join(lines)
@@ -92,14 +92,14 @@ def _parts(word: str) -> list[str]:
     return [part.lstrip(" ") for part in _UP_TO_A_COMMA.findall(word)] or [word]
 
 
-def _outline(split: Split, model: Model, width: int, path: Region = ()) -> Iterator[str]:
+def tree_outline(split: Split, model: Model, width: int, path: Region = ()) -> Iterator[str]:
     """Yield the tree, with each branch indented under its condition."""
     indent = "|  " * len(path)
     for branch, condition in ((split.yes, split.condition), (split.no, split.condition.negation())):
         words = phrases.condition_words(_narrowed(condition, path), model.schema)
         if isinstance(branch, Split):
             yield from wrap(words, width, indent, indent + "    ")
-            yield from _outline(branch, model, width, (*path, condition))
+            yield from tree_outline(branch, model, width, (*path, condition))
         else:
             yield from wrap([*words, f"-> piece {branch + 1}"], width, indent, indent + "    ")
 
@@ -116,14 +116,14 @@ def _narrowed(condition: Condition, path: Region) -> Condition:
     return replace(condition, levels=levels, missing=missing) if levels else condition
 
 
-def _scores(pieces: Sequence[Piece]) -> dict[tuple[Term, ...], str]:
+def named_scores(pieces: Sequence[Piece]) -> dict[tuple[Term, ...], str]:
     """Name the long sums that several conditions compare, so that each is printed once."""
     uses = Counter(c.terms for piece in pieces for c in piece.region if isinstance(c, HalfSpace))
     named = (terms for terms, n in uses.items() if n > 1 and len(terms) > _MOST_TERMS_REPEATED)
     return {terms: _SCORE.format(number) for number, terms in enumerate(named, start=1)}
 
 
-def _statistics(piece: Piece, model: Model) -> str:
+def piece_statistics(piece: Piece, model: Model) -> str:
     if not piece.weight:
         return ""
     text = f": {_share(piece.weight, model)}, training RMSE {spelling.brief(piece.error)}"
@@ -132,7 +132,7 @@ def _statistics(piece: Piece, model: Model) -> str:
     return text
 
 
-def _training_rows(model: Model) -> float:
+def total_rows(model: Model) -> float:
     """Return the number of training rows, or 0 if the pieces do not tell."""
     if model.combiner == "first" or model.is_smooth:
         return sum(piece.weight for piece in model.pieces)
@@ -141,7 +141,7 @@ def _training_rows(model: Model) -> float:
 
 
 def _share(weight: float, model: Model) -> str:
-    if not (total := _training_rows(model)):
+    if not (total := total_rows(model)):
         return spelling.count(weight, "row")
     share = "under 0.1%" if weight / total < 0.0005 else f"{weight / total:.1%}"
     if model.is_smooth:  # A sum of degrees is never a whole number.
@@ -149,7 +149,7 @@ def _share(weight: float, model: Model) -> str:
     return f"{share} of rows ({weight:,.10g})"
 
 
-def _reading(model: Model) -> str:
+def reading_rule(model: Model) -> str:
     if len(model.pieces) == 1 and not model.pieces[0].region:
         return ""
     if model.is_smooth:
@@ -165,7 +165,7 @@ def _reading(model: Model) -> str:
 
 
 def _dominance(model: Model) -> str:
-    if not (total := _training_rows(model)):
+    if not (total := total_rows(model)):
         return ""
     share = sum(piece.dominated for piece in model.pieces) / total
     return (

@@ -10,11 +10,11 @@ from piecefit.model.functions import Formula, Term
 from piecefit.model.model import Model, model_of
 from piecefit.model.notes import notes
 from piecefit.model.pieces import Piece
-from piecefit.model.text import _reading, _scores, _statistics
+from piecefit.model.text import named_scores, piece_statistics, reading_rule
 from piecefit.report import tex
 from piecefit.report.tex_phrases import function_words, region_words, sum_words
 
-_SHARED = r"\text{shared terms}"
+SHARED = r"\text{shared terms}"
 _DEGREE = "1/(1 + exp(-d/width))"
 
 # The word in the margin, and the words of the mathematics beside it.
@@ -29,22 +29,22 @@ def to_latex(model: Any, *, width: int = 62) -> str:
     model = model_of(model)
     schema, shared = model.schema, model.shared_terms
     pieces, common = rounded_pieces(model, shared)
-    scores = _scores(pieces) if model.is_smooth else {}
+    scores = named_scores(pieces) if model.is_smooth else {}
     size = (
         f"{spelling.count(len(pieces), 'piece')}, {spelling.count(model.n_parameters, 'parameter')}"
     )
     reading = r"$1/(1 + \exp(-d/\text{width}))$".join(
-        map(tex.escape, _reading(model).split(_DEGREE))
+        map(tex.escape, reading_rule(model).split(_DEGREE))
     )
     blocks = [rf"\noindent Model of {tex.name(schema.target.name)}: {size}. {reading}".strip()]
     if scores:
         lines = [("", [rf"\text{{{n}}} =", *sum_words(t, schema)]) for t, n in scores.items()]
         blocks.append(_display(r"\textbf{In the conditions}", lines, width))
     for number, piece in enumerate(pieces, start=1):
-        heading = rf"\textbf{{Piece {number}}}{tex.escape(_statistics(piece, model))}"
+        heading = rf"\textbf{{Piece {number}}}{tex.escape(piece_statistics(piece, model))}"
         blocks.append(_display(heading, list(_piece_lines(piece, model, scores)), width))
     if shared:
-        lines = [("", [f"{_SHARED} =", *function_words(common, schema)])]
+        lines = [("", [f"{SHARED} =", *function_words(common, schema)])]
         blocks.append(_display(r"\textbf{In every piece}", lines, width))
     blocks += [_note(words, model) for words in notes(model, exact=False)]
     start = "% Needs \\usepackage{amsmath}.\n\\begingroup\\allowdisplaybreaks\\raggedright\n"
@@ -59,7 +59,7 @@ def _piece_lines(
         yield "and" if position else "if", words
     words = function_words(piece.function, schema)
     if model.shared_terms:
-        words = [_SHARED] if words == ["0"] else [*words, f"+ {_SHARED}"]
+        words = [SHARED] if words == ["0"] else [*words, f"+ {SHARED}"]
     target = tex.name(schema.target.name)
     target = rf"\log({target})" if schema.target.log else target
     sign = r"\mathrel{{+}{=}}" if model.combiner == "sum" else "="

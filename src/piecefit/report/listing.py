@@ -53,27 +53,27 @@ class Listing:
 def listing(model: Model) -> Listing:
     schema, shared = model.schema, model.shared_terms
     pieces, common = rounded_pieces(model, shared)
-    scores = text._scores(pieces) if model.is_smooth else {}
+    scores = text.named_scores(pieces) if model.is_smooth else {}
     named = [
         Line("", [f"{name} =", *phrases.sum_words(terms, schema, exact=True)])
         for terms, name in scores.items()
     ]
-    total = text._training_rows(model)
+    total = text.total_rows(model)
     blocks = [
         Block(
             f"Piece {number}",
             _lines(piece, phrases.region_words(piece.region, schema, scores), model),
-            text._statistics(piece, model).removeprefix(": "),
+            text.piece_statistics(piece, model).removeprefix(": "),
             piece.weight / total if total and piece.weight else None,
         )
         for number, piece in enumerate(pieces, start=1)
     ]
-    everywhere = Line("", [f"{text._SHARED} =", *phrases.function_words(common, schema)])
+    everywhere = Line("", [f"{text.SHARED} =", *phrases.function_words(common, schema)])
     tree = model.tree if len(pieces) > 2 and not model.is_smooth else None
     return Listing(
         text.headline(model),
-        text._reading(model),
-        list(text._outline(tree, model, sys.maxsize)) if tree else [],
+        text.reading_rule(model),
+        list(text.tree_outline(tree, model, sys.maxsize)) if tree else [],
         [Block("In the conditions", named)] if named else [],
         *_folded(blocks, in_order=model.combiner == "first" and not model.tree),
         [Block("In every piece", [everywhere])] if shared else [],
@@ -99,8 +99,8 @@ def _lines(piece: Piece, conditions: list[list[str]], model: Model) -> list[Line
     words = phrases.function_words(piece.function, model.schema)
     if model.shared_terms:
         end = len(words) - len(getattr(piece.function, "parameters", ()))
-        added = [*words[:end], f"+ {text._SHARED}", *words[end:]]
-        words = [text._SHARED] if words == ["0"] else added
+        added = [*words[:end], f"+ {text.SHARED}", *words[end:]]
+        words = [text.SHARED] if words == ["0"] else added
     target = spelling.name(model.schema.target.name)
     target = f"log({target})" if model.schema.target.log else target
     is_rest = model.combiner == "first" and len(model.pieces) > 1

@@ -10,10 +10,10 @@ from piecefit.arrays import Floats
 from piecefit.errors import DataError, OptionError
 from piecefit.files import replacing
 from piecefit.model import spelling
-from piecefit.model.frames import Frame, as_table
+from piecefit.model.departures import departures
 from piecefit.model.importance import importance
-from piecefit.model.model import Model
-from piecefit.model.prediction import departures
+from piecefit.model.model import Model, model_of
+from piecefit.model.vectors import vector
 from piecefit.report import findings as words
 from piecefit.report.curve_page import curve_notes, curve_page
 from piecefit.report.findings import Findings, Score
@@ -39,12 +39,7 @@ def write_report(
     Pass `unseen=True` only if none of these rows was used for the fit: the page takes your word.
     `baseline` is any fitted predictor to compare with, such as a linear regression.
     """
-    fitted = getattr(model, "model_", model)
-    if not isinstance(fitted, Model):
-        raise OptionError(
-            "A report needs a piecefit Model or a fitted piecefit estimator, and this "
-            f"{type(model).__name__} is neither."
-        )
+    fitted = model_of(model)
     if baseline is not None and not hasattr(baseline, "predict"):
         raise OptionError("baseline must be a fitted predictor, with a predict method.")
     findings = _findings(model, fitted, X, y, unseen, baseline)
@@ -91,7 +86,7 @@ def _main_columns(used: list[tuple[str, float]]) -> str:
 
 def _findings(subject: Any, model: Model, X: Any, y: Any, unseen: bool, baseline: Any) -> Findings:
     predicted = model.predict(X)
-    actual = _column(y, "y", len(predicted))
+    actual = vector(y, "y", len(predicted)).values
     known = ~np.isnan(actual)
     if not known.any():
         raise DataError("No row has a value of the target, so there is no error to report.")
@@ -101,7 +96,7 @@ def _findings(subject: Any, model: Model, X: Any, y: Any, unseen: bool, baseline
 
     rival = None
     if baseline is not None:
-        rival = error(_column(baseline.predict(X), "The baseline's prediction", len(actual)))
+        rival = error(vector(baseline.predict(X), "the baseline's prediction", len(actual)).values)
     n_rows, spread = int(known.sum()), error(np.full(len(actual), actual[known].mean()))
     label = "unseen" if unseen else "given"
     score = Score(label, n_rows, bool(unseen) or None, error(predicted), spread, rival)
@@ -125,15 +120,8 @@ def _findings(subject: Any, model: Model, X: Any, y: Any, unseen: bool, baseline
     )
 
 
-def _column(values: Any, role: str, n_rows: int) -> Floats:
-    frame = Frame(as_table(values))
-    if (frame.n_rows, len(frame.names)) != (n_rows, 1):
-        raise DataError(f"{role} must be one column with a number for each of {n_rows:,} rows.")
-    return frame.cells(0).numbers()
-
-
 def _notes(model: Model, X: Any, n_without_target: int) -> list[str]:
-    found = departures(model, as_table(X) if len(model.schema.inputs) == 1 else X)
+    found = departures(model, X)
     counts = {
         "the target is missing, so no error was measured": n_without_target,
         "an input or the prediction was clipped to the model's range": found.clipped,

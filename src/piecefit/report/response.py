@@ -21,7 +21,7 @@ _CELLS, _MOST_LINES = 1000, 9
 
 
 def plot_response(
-    model: Any, X: Any, column: str | int | None = None, y: Any = None, *, ax: Axes | None = None
+    model: Any, X: Any, y: Any = None, *, column: str | int | None = None, ax: Axes | None = None
 ) -> Axes:
     """Plot the prediction along a column, by default the most important number or date.
 

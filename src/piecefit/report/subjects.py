@@ -12,11 +12,11 @@ from piecefit.arrays import Floats
 from piecefit.errors import DataError, OptionError, suggest
 from piecefit.model import spelling
 from piecefit.model.encoded import Encoded
-from piecefit.model.frames import Frame, as_table
 from piecefit.model.importance import changes
 from piecefit.model.model import Model
 from piecefit.model.rows import Rows
 from piecefit.model.schema import Column
+from piecefit.model.vectors import vector
 from piecefit.report.canvas import short, unbroken
 
 MOST_ROWS = 5_000
@@ -53,7 +53,7 @@ class Sample:
         table = Encoded.of(model, X, others)
         index, notes = np.arange(table.size), []
         if y is not None:
-            y = _targets(y, table.size)
+            y = vector(y, "y", table.size).values
             index = np.flatnonzero(y > 0 if model.schema.target.log else ~np.isnan(y))
             if n_lost := table.size - len(index):
                 needed = "a positive target" if model.schema.target.log else "a target"
@@ -104,12 +104,3 @@ class Sample:
         if column.kind == "category":
             return short(column.levels[int(value)], 24)
         return spelling.value_of(column, value if column.kind == "date" else float(f"{value:.6g}"))
-
-
-def _targets(y: Any, n_rows: int) -> Floats:
-    frame = Frame(as_table(y))
-    if len(frame.names) != 1:
-        raise DataError(f"y must be one column, but it has {len(frame.names)}.")
-    if frame.n_rows != n_rows:
-        raise DataError(f"X has {n_rows:,} rows, but y has {frame.n_rows:,}.")
-    return frame.cells(0).numbers()

@@ -8,7 +8,7 @@ from piecefit.formula.nodes import Binary, Call, Name, Negation, Node, Number
 from piecefit.model.conditions import CategorySet, Missing, Threshold
 from piecefit.model.functions import Factor, Formula, Function, Hinge, Indicator, Term, Value
 from piecefit.model.level_order import in_level_order, ranks
-from piecefit.model.phrases import _other_end
+from piecefit.model.phrases import opposite_end
 from piecefit.model.regions import Condition, HalfSpace, Region
 from piecefit.model.schema import Column, Schema
 from piecefit.report import tex
@@ -28,7 +28,7 @@ def region_words(
     remaining = list(region)
     while remaining:
         first = remaining.pop(0)
-        if isinstance(first, Threshold) and (second := _other_end(first, remaining)):
+        if isinstance(first, Threshold) and (second := opposite_end(first, remaining)):
             remaining.remove(second)
             low, high = (second, first) if first.op == "<" else (first, second)
             column = schema[low.column]

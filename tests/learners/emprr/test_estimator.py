@@ -68,7 +68,7 @@ def test_max_regimes(max_regimes, expected):
 @both_solvers
 def test_boundaries_slant_unless_they_are_constant(solver):
     options = {"solver": solver, "n_regimes": 2, "primary": "x"}
-    slanted, upright = (fitted(SLANT, boundaries=b, **options) for b in ("linear", "constant"))
+    slanted, upright = (fitted(SLANT, boundaries=b, **options) for b in ("oblique", "axis"))
     assert (boundary_columns(slanted), boundary_columns(upright)) == ({"x", "z"}, {"x"})
     assert error(slanted, SLANT) < error(upright, SLANT) / 2
 
@@ -76,7 +76,7 @@ def test_boundaries_slant_unless_they_are_constant(solver):
 @both_solvers
 @pytest.mark.parametrize(("primary", "name"), [("x", "x"), ("z", "z"), (1, "x"), (0, "z")])
 def test_primary_by_name_or_position(solver, primary, name):
-    estimator = EMPRRegressor(2, solver=solver, primary=primary, boundaries="constant")
+    estimator = EMPRRegressor(2, solver=solver, primary=primary, boundaries="axis")
     estimator.fit(X, abs(x - 5) + abs(z - 5))
     assert (estimator.primary_, boundary_columns(estimator.model_)) == (name, {name})
 
@@ -106,12 +106,12 @@ def test_primary_by_correlation(solver, method, name):
 @both_solvers
 @pytest.mark.parametrize(("method", "name"), [("pearson", "z"), ("split", "x"), ("each", "x")])
 def test_fitting_finds_a_primary_attribute_that_correlation_misses(solver, method, name):
-    estimator = EMPRRegressor(2, solver=solver, primary_by=method, boundaries="constant")
+    estimator = EMPRRegressor(2, solver=solver, primary_by=method, boundaries="axis")
     assert estimator.fit(X, abs(x - 5) + z).primary_ == name
 
 
 def test_each_primary_attribute_with_a_chosen_number_of_regimes():
-    estimator = EMPRRegressor(primary_by="each", max_regimes=3, boundaries="constant")
+    estimator = EMPRRegressor(primary_by="each", max_regimes=3, boundaries="axis")
     assert estimator.fit(X, JUMP).primary_ == "x"
 
 

@@ -137,7 +137,7 @@ def test_a_functional_tree_gives_a_slanted_start(solver):
 
 
 def test_boundaries_that_may_not_slant_start_upright(solver):
-    problem = started(*smooth(600), "functional-tree", boundaries="constant", **solver)
+    problem = started(*smooth(600), "functional-tree", boundaries="axis", **solver)
     assert problem.tilts and not any(tilt.terms for tilt in problem.tilts)
 
 

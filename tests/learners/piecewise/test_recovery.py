@@ -49,7 +49,7 @@ def test_the_thesis_grids_are_fitted_exactly(name):
 
 def test_model4_gives_its_four_planes():
     model = PiecewiseRegressor().fit(*datasets.make_model4()).model_
-    X, y = datasets.make_model4(5000, noise=0, seed=1)
+    X, y = datasets.make_model4(5000, noise=0, random_state=1)
     assert_true_planes(model, "model4", X, 0.3)
     assert np.quantile(abs(model.predict(X) - y), 0.99) < 0.75
 

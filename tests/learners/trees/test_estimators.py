@@ -81,7 +81,7 @@ def test_depth_zero_is_one_least_squares_fit(kind):
 @pytest.mark.parametrize("limit", [1, 2, 5])
 def test_limits_on_depth_and_leaves_are_reached_and_not_passed(kind, limit):
     assert depth(fitted(kind, max_depth=limit, prune=False).tree) == limit
-    assert len(fitted(kind, max_leaves=limit).pieces) == limit
+    assert len(fitted(kind, max_pieces=limit).pieces) == limit
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -127,7 +127,7 @@ def test_a_functional_tree_finds_a_slanted_boundary():
 
 
 def test_a_functional_tree_clearly_beats_m5_on_model4():
-    table, (X, y) = datasets.make_model4(4000), datasets.make_model4(4000, seed=1)
+    table, (X, y) = datasets.make_model4(4000), datasets.make_model4(4000, random_state=1)
     m5, functional = (np.std(fitted(kind, table).predict(X) - y) for kind in TREES)
     assert functional < 0.8 * m5
 
@@ -153,7 +153,7 @@ def test_two_threads_give_the_model_of_one(kind, table, monkeypatch):
         (M5Regressor, "prune", None),
         (M5Regressor, "pruning_factor", float("nan")),
         (M5Regressor, "max_depth", -1),
-        (FunctionalTreeRegressor, "max_leaves", 0),
+        (FunctionalTreeRegressor, "max_pieces", 0),
         (M5RulesRegressor, "min_coverage", 2.5),
         (M5RulesRegressor, "max_rules", 0),
     ],

@@ -43,12 +43,12 @@ def test_exact_fits_and_subtrees_as_large_as_their_rows_are_pruned():
 
 
 @pytest.mark.parametrize(
-    ("max_leaves", "splits"), [(9, [0, 1, 2]), (4, [0, 1, 2]), (3, [0, 2]), (2, [0]), (1, [])]
+    ("max_pieces", "splits"), [(9, [0, 1, 2]), (4, [0, 1, 2]), (3, [0, 2]), (2, [0]), (1, [])]
 )
-def test_a_limit_undoes_the_weakest_split_that_has_none_below(max_leaves, splits):
+def test_a_limit_undoes_the_weakest_split_that_has_none_below(max_pieces, splits):
     lows = np.array([1, 3, 5, 0, 0, 0, 0])
     errors = np.array([101.0, 60, 40, 25, 25, 10, 10])  # The gains are 1, 10 and 20.
-    assert np.flatnonzero(limited(lows > 0, lows, errors, max_leaves)).tolist() == splits
+    assert np.flatnonzero(limited(lows > 0, lows, errors, max_pieces)).tolist() == splits
 
 
 def test_splits_below_a_pruned_node_do_not_count_toward_the_limit():

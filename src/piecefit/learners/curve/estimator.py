@@ -24,6 +24,7 @@ from piecefit.learners.curve.planning import plans
 from piecefit.learners.curve.roles import Roles
 from piecefit.learners.curve.settings import Settings
 from piecefit.learners.curve.view import view_of
+from piecefit.model.calibration import checked_level
 from piecefit.model.frames import Frame, as_table
 from piecefit.model.model import Model
 from piecefit.model.names import match_names
@@ -211,7 +212,7 @@ class CurveRegressor(Estimator):
 
     def breakpoint_intervals(self, level: float = USUAL_LEVEL) -> NDArray[Any]:
         """Return a row of low and high for each break, from its profile likelihood."""
-        return self._curve.roles.as_x(self._curve.intervals(options.level(level)))
+        return self._curve.roles.as_x(self._curve.intervals(checked_level(level)))
 
     def parameters(self, level: float = USUAL_LEVEL) -> pd.DataFrame:
         """Return a row for each parameter, break, jump and change of slope, and with `by` group.
@@ -219,7 +220,7 @@ class CurveRegressor(Estimator):
         Intervals allow for autocorrelation, and standard errors do not. Where one is NaN, `note`
         says why. Dates are in days since 1970.
         """
-        return self._by_group(partial(estimates.parameter_table, level=options.level(level)))
+        return self._by_group(partial(estimates.parameter_table, level=checked_level(level)))
 
     def break_test(self) -> float:
         """Return the p-value of the hypothesis that there is no break."""
@@ -231,22 +232,22 @@ class CurveRegressor(Estimator):
         `sigma` is the new rows' measurement error; by default that of a typical training row.
         """
         curve, schema = self._curve, self.model_.schema
-        frame = Frame(as_table(X) if len(schema.inputs) == 1 else X)
+        frame = Frame.for_schema(schema, X)
         if not frame.n_rows:
             raise DataError("X has no rows.")
         rows = Rows.of(schema, frame.n_rows, frame.encode(schema, curve.roles.needed))
         if sigma is not None and not curve.roles.has_sigma:
             raise OptionError("sigma has no scale here, as the curve was fitted without `sigma`.")
         errors = None if sigma is None else measurement_errors(sigma, np.ones(len(rows), bool))
-        return estimates.band_table(curve, rows, options.level(level), errors)
+        return estimates.band_table(curve, rows, checked_level(level), errors)
 
     def summary(self, level: float = USUAL_LEVEL) -> str:
         """Return the model, its estimates and its checks as text; with `by`, a row per group."""
         check_is_fitted(self)
         if hasattr(self, "_own"):
-            return summary.of_curve(self._own, options.level(level))
+            return summary.of_curve(self._own, checked_level(level))
         curves = {group: member._own for group, member in self.groups_.items()}
-        return summary.of_groups(curves, self.failures_, options.level(level))
+        return summary.of_groups(curves, self.failures_, checked_level(level))
 
     def _by_group(self, table: Callable[[Curve], pd.DataFrame]) -> pd.DataFrame:
         check_is_fitted(self)
@@ -256,4 +257,4 @@ class CurveRegressor(Estimator):
         return pd.concat(tables, names=["group"]).reset_index("group").reset_index(drop=True)
 
     def _view(self, level: float) -> dict[str, Any]:
-        return view_of(self._curve, options.level(level))
+        return view_of(self._curve, checked_level(level))

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from piecefit.arrays import Floats, Ints
-from piecefit.errors import OptionError, suggest
 from piecefit.fitting.training import TrainingSet
 
 METHODS = ("pearson", "spearman", "kendall")
@@ -16,8 +15,6 @@ FILTER_LEVEL = 0.05
 
 def correlation(x: Floats, y: Floats, weights: Floats, method: str) -> float:
     """Return Pearson's r, Spearman's r or Kendall's tau-b; zero if either side is constant."""
-    if method not in METHODS:
-        raise OptionError(f"There is no correlation {method!r}. {suggest(method, METHODS)}")
     used = weights > 0
     x, y, weights = x[used], y[used], weights[used]
     if len(x) < 2 or x.min() == x.max() or y.min() == y.max():

@@ -40,7 +40,7 @@ class EMPRRegressor(Estimator):
     functions : str or list of str
         "constant", "linear", "simple-quadratic", "full-quadratic" or a formula such as
         "a*exp(b*x)". A list gives one for each regime.
-    boundaries : {"linear", "constant"}
+    boundaries : {"oblique", "axis"}
         Whether a boundary may depend on the other columns.
     start : {"equal-count", "equal-width", "m5", "functional-tree"} or list of float, optional
         The first boundaries, as values of the primary attribute. A tree also chooses that
@@ -79,7 +79,7 @@ class EMPRRegressor(Estimator):
         max_regimes: int = 16,
         primary_by: str | None = None,
         functions: str | Sequence[str] = "linear",
-        boundaries: str = "linear",
+        boundaries: str = "oblique",
         start: str | Sequence[float] | None = None,
         filter_by: str | None = None,
         scales: Sequence[float] | None = None,
@@ -110,7 +110,7 @@ class EMPRRegressor(Estimator):
         self.random_state = random_state
 
     @property
-    def fits_partitions(self) -> bool:
+    def _fits_partitions(self) -> bool:
         return self.solver == "em"
 
     def _learner(self) -> Callable[[TrainingSet], Model]:

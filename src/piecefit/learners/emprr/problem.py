@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from piecefit.arrays import Floats
-from piecefit.errors import OptionError, suggest
+from piecefit.errors import OptionError
+from piecefit.fitting import options
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.emprr.correlation import correlated, most_correlated
 from piecefit.learners.emprr.em.layout import best_to_cut
@@ -20,8 +21,6 @@ from piecefit.learners.trees.fitting import fit_tree
 from piecefit.learners.trees.settings import Settings as TreeSettings
 from piecefit.model.functions import Sum
 from piecefit.model.model import Model
-from piecefit.model.names import match_names
-from piecefit.model.schema import Schema
 
 logger = logging.getLogger("piecefit")
 
@@ -102,7 +101,7 @@ def _primaries(
     # Cuts need values that have an order.
     needs_order = settings.solver == "thesis" or settings.start is not None
     if settings.primary is not None:
-        primary = _named(settings.primary, schema)
+        primary = options.named_column("`primary`", settings.primary, schema)
         if needs_order and schema[primary].kind == "category":
             raise OptionError(
                 f"The primary attribute {primary!r} is a category, which only `solver='em'` "
@@ -128,18 +127,6 @@ def _primaries(
     if settings.primary_by is None and settings.solver == "thesis":
         return [candidates[0]]
     return [best_to_cut(training, used, candidates) if needs_order else None]
-
-
-def _named(primary: str | int, schema: Schema) -> str:
-    if isinstance(primary, str):
-        names = [column.name for column in schema.columns]
-        if not (found := match_names([primary], names)):
-            hint = suggest(primary, names)
-            raise OptionError(f"There is no input {primary!r} to be the primary attribute. {hint}")
-        return found[primary]
-    if primary >= len(schema.inputs):
-        raise OptionError(f"`primary={primary}` is past the last input, {len(schema.inputs) - 1}.")
-    return schema.inputs[primary].name
 
 
 def _varies(training: TrainingSet, name: str) -> bool:

@@ -43,8 +43,7 @@ class Settings:
         if n_regimes is None and start and start not in TREES:
             raise OptionError(f"`start={start!r}` needs `n_regimes`, the number of parts to make.")
         primary, primary_by = given["primary"], given["primary_by"]
-        if primary is not None and not isinstance(primary, str):
-            primary = options.whole("primary", primary, least=0, other="a column's name")
+        primary = None if primary is None else options.column("primary", primary)
         if primary_by is not None:
             options.choice("primary_by", primary_by, ("split", *CORRELATIONS, "each"))
             if primary is not None:
@@ -53,8 +52,7 @@ class Settings:
             raise OptionError("The values in `start` need `primary`, the column they belong to.")
         if given["filter_by"] is not None:
             options.choice("filter_by", given["filter_by"], CORRELATIONS)
-        max_iter = given["max_iter"]
-        boundaries = options.choice("boundaries", given["boundaries"], ("linear", "constant"))
+        boundaries = options.choice("boundaries", given["boundaries"], ("oblique", "axis"))
         return cls(
             solver=solver,
             n_regimes=n_regimes,
@@ -62,10 +60,10 @@ class Settings:
             primary=primary,
             primary_by=primary_by,
             functions=functions,
-            slanted=boundaries == "linear",
+            slanted=boundaries == "oblique",
             start=start,
             filter_by=given["filter_by"],
-            max_iter=None if max_iter is None else options.whole("max_iter", max_iter, least=1),
+            max_iter=options.limit("max_iter", given["max_iter"], least=1),
             seed=options.seed(given["random_state"]),
             thesis=_thesis_options(given),
         )

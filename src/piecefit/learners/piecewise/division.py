@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
+from piecefit.fitting.least_squares import stacked_fits
 from piecefit.fitting.products import products, ridge_errors
 from piecefit.fitting.splits import Splits
 from piecefit.fitting.ties import first_best
@@ -148,8 +149,7 @@ class Leaf:
             if number == 2 and limit > 0.1 * self._gram[-1, -1] / len(squares):
                 return None
             close = np.compress(squares <= limit * (1 + 1e-6), scaled, axis=0)
-            gram = close.T @ close
-            fit = np.linalg.solve(gram[:-1, :-1] + 1e-3 * np.eye(len(gram) - 1), gram[:-1, -1])
+            fit, _ = stacked_fits(close.T @ close, np.full(close.shape[1] - 1, 1e-3))
             squares = (scaled[:, -1] - scaled[:, :-1] @ fit) ** 2
         return squares < 16 * limit + 1e-12
 
@@ -162,6 +162,6 @@ class Leaf:
         grams[1] = whole - grams[0]
         ridge = np.full(len(whole) - 1, _RIDGE)
         ridge[0] = 1e-9
-        fits = np.linalg.solve(grams[:, :-1, :-1] + np.diag(ridge), grams[:, :-1, -1:])[:, :, 0]
+        fits, _ = stacked_fits(grams, ridge)
         yes, no = (scaled[:, -1] - fits @ scaled[:, :-1].T) ** 2
         return float(np.where(passes, yes, no).sum()), no - yes

@@ -105,7 +105,7 @@ class PiecewiseRegressor(Estimator):
         self.random_state = random_state
 
     @property
-    def fits_partitions(self) -> bool:
+    def _fits_partitions(self) -> bool:
         return True
 
     def _learner(self) -> Callable[[TrainingSet], Model]:

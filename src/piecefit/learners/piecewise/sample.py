@@ -9,10 +9,10 @@ import numpy as np
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.fitting.basis import Design, is_indicator, linear_features
 from piecefit.fitting.binning import Bins, quantiles
+from piecefit.fitting.caching import unlocked_property
 from piecefit.fitting.overall import Scaled, screened
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.piecewise.roles import Roles
-from piecefit.threads import unlocked_property
 
 MAX_TERMS, MAX_SLANT_TERMS = 300, 48
 N_BINS = 24

@@ -26,7 +26,7 @@ class M5Regressor(Estimator):
         How much each parameter raises an error estimate. A higher factor gives a smaller tree.
     max_depth : int, optional
         The most splits above a leaf. 0 gives one linear model.
-    max_leaves : int, optional
+    max_pieces : int, optional
         The most leaves.
     min_coverage : int or float, optional
         The fewest rows in a leaf, or below 1 their share of all rows. By default 2, or with
@@ -50,7 +50,7 @@ class M5Regressor(Estimator):
         prune: bool = True,
         pruning_factor: float = 2.0,
         max_depth: int | None = None,
-        max_leaves: int | None = None,
+        max_pieces: int | None = None,
         min_coverage: float | None = None,
         extrapolation: str = "clip",
         log_target: bool = False,
@@ -60,7 +60,7 @@ class M5Regressor(Estimator):
         self.prune = prune
         self.pruning_factor = pruning_factor
         self.max_depth = max_depth
-        self.max_leaves = max_leaves
+        self.max_pieces = max_pieces
         self.min_coverage = min_coverage
         self.extrapolation = extrapolation
         self.log_target = log_target
@@ -72,7 +72,8 @@ class M5Regressor(Estimator):
 class M5RulesRegressor(Estimator):
     """A rule list from the largest leaf of one M5' tree after another (Holmes et al. 1999).
 
-    `max_rules` limits the rules, counting the default rule. It replaces `max_leaves`; the other
+    `max_rules` limits the rules, counting the default rule. It replaces `max_pieces`.
+    `random_state` seeds the sample on which a large table's rules are found. The other
     parameters are those of `M5Regressor`, and apply to each tree.
     """
 
@@ -88,6 +89,7 @@ class M5RulesRegressor(Estimator):
         min_coverage: float | None = None,
         extrapolation: str = "clip",
         log_target: bool = False,
+        random_state: int | None = 0,
     ) -> None:
         self.leaves = leaves
         self.smoothing = smoothing
@@ -98,10 +100,12 @@ class M5RulesRegressor(Estimator):
         self.min_coverage = min_coverage
         self.extrapolation = extrapolation
         self.log_target = log_target
+        self.random_state = random_state
 
     def _learner(self) -> Callable[[TrainingSet], Model]:
         max_rules = options.limit("max_rules", self.max_rules, least=1)
-        return partial(fit_rules, settings=Settings.of(self.get_params()), max_rules=max_rules)
+        settings, seed = Settings.of(self.get_params()), options.seed(self.random_state)
+        return partial(fit_rules, settings=settings, max_rules=max_rules, seed=seed)
 
 
 class FunctionalTreeRegressor(Estimator):
@@ -117,7 +121,7 @@ class FunctionalTreeRegressor(Estimator):
         prune: bool = True,
         pruning_factor: float = 2.0,
         max_depth: int | None = None,
-        max_leaves: int | None = None,
+        max_pieces: int | None = None,
         min_coverage: float | None = None,
         extrapolation: str = "clip",
         log_target: bool = False,
@@ -126,7 +130,7 @@ class FunctionalTreeRegressor(Estimator):
         self.prune = prune
         self.pruning_factor = pruning_factor
         self.max_depth = max_depth
-        self.max_leaves = max_leaves
+        self.max_pieces = max_pieces
         self.min_coverage = min_coverage
         self.extrapolation = extrapolation
         self.log_target = log_target

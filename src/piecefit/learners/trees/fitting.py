@@ -28,9 +28,9 @@ def fit_tree(training: TrainingSet, settings: Settings) -> Model:
     return assemble_tree(training, tree.splits(), functions)
 
 
-def fit_rules(training: TrainingSet, settings: Settings, max_rules: int | None) -> Model:
+def fit_rules(training: TrainingSet, settings: Settings, max_rules: int | None, seed: int) -> Model:
     """Every rule costs a tree, so a large table's rules are found on a sample."""
-    sample = training.sample(RULE_SEARCH_ROWS, seed=0)
+    sample = training.sample(RULE_SEARCH_ROWS, seed)
     attributes = Attributes(Scaled.of(sample), settings.linear)
     coverage = training.coverage_in(sample, settings.min_coverage)
     pieces = _best_leaves(attributes, replace(settings, min_coverage=coverage), max_rules)

@@ -49,7 +49,7 @@ def _estimate(error: float, count: float, parameters: float, factor: float) -> f
     return (error / count + _ROUNDING) ** 0.5 * inflation
 
 
-def limited(is_split: Bools, lows: Ints, errors: Floats, max_leaves: int) -> Bools:
+def limited(is_split: Bools, lows: Ints, errors: Floats, max_pieces: int) -> Bools:
     """Undo the splits into two leaves that gain least, until few enough leaves remain."""
     kept, parents = np.zeros_like(is_split), {}
     reached = [0]
@@ -67,7 +67,7 @@ def limited(is_split: Bools, lows: Ints, errors: Floats, max_leaves: int) -> Boo
 
     for node in np.flatnonzero(kept).tolist():
         offer(node)
-    for _ in range(int(kept.sum()) + 1 - max_leaves):
+    for _ in range(int(kept.sum()) + 1 - max_pieces):
         _, node = heapq.heappop(twigs)
         kept[node] = False
         if node:

@@ -19,7 +19,7 @@ class Settings:
     prune: bool = True
     pruning_factor: float = 2.0
     max_depth: float = math.inf
-    max_leaves: int | None = None
+    max_pieces: int | None = None
     min_coverage: float | None = None
 
     @classmethod
@@ -33,7 +33,7 @@ class Settings:
             prune=options.flag("prune", given["prune"]),
             pruning_factor=options.number("pruning_factor", given["pruning_factor"], 0, 1e6),
             max_depth=math.inf if max_depth is None else max_depth,
-            max_leaves=options.limit("max_leaves", given.get("max_leaves"), least=1),
+            max_pieces=options.limit("max_pieces", given.get("max_pieces"), least=1),
             min_coverage=options.coverage(given["min_coverage"]),
         )
 

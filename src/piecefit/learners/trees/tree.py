@@ -50,8 +50,8 @@ class ModelTree:
                 in_splits,
                 settings.pruning_factor,
             )
-        if settings.max_leaves:
-            self.is_split = limited(self.is_split, grown.lows, errors, settings.max_leaves)
+        if settings.max_pieces:
+            self.is_split = limited(self.is_split, grown.lows, errors, settings.max_pieces)
 
     def paths(self, path: tuple[int, ...] = (0,)) -> Iterator[tuple[int, ...]]:
         if self.is_split[path[-1]]:

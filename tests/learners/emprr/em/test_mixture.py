@@ -20,7 +20,7 @@ def started(X, y, primary, n_regimes, weights=None, formula=None):
 
 
 def awkward(seed):
-    X, y = datasets.make_model3(300, noise=20, seed=seed)
+    X, y = datasets.make_model3(300, noise=20, random_state=seed)
     X = X.assign(copy=X["z1"], level=np.resize(["a", "b", "c"], 300))
     X.loc[::7, "z2"] = np.nan
     return started(X, y, "x", 4, np.random.default_rng(seed).integers(1, 4, 300))

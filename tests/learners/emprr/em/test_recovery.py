@@ -20,7 +20,7 @@ def test_planes_without_noise_are_fitted_exactly(make, n_regimes):
 
 def test_slanted_boundaries_and_the_primary_attribute_are_found():
     fitted = EMPRRegressor().fit(*datasets.make_model4(3000))
-    X, y = datasets.make_model4(5000, seed=1)
+    X, y = datasets.make_model4(5000, random_state=1)
     assert fitted.primary_ == "x"
     assert np.mean(np.abs(fitted.predict(X) - y) < 4) > 0.99
 
@@ -52,7 +52,7 @@ def test_rows_outside_the_search_samples_still_count(monkeypatch):
     X, y = datasets.make_planes(3000)
     fitted = EMPRRegressor(2).fit(X, y)
     assert [piece.weight > 1400 for piece in fitted.model_.pieces] == [True, True]
-    assert rmse(fitted, *datasets.make_planes(3000, noise=0, seed=1)) < 0.1
+    assert rmse(fitted, *datasets.make_planes(3000, noise=0, random_state=1)) < 0.1
 
 
 def test_predictions_far_from_the_data_stay_near_the_targets():

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from piecefit.arrays import Floats
+from piecefit.fitting.caching import unlocked_property
 from piecefit.fitting.compiled import kernel
 from piecefit.fitting.grams import weighted_gram
 from piecefit.fitting.least_squares import survivors
 from piecefit.fitting.ties import first_best
-from piecefit.threads import unlocked_property
 
 # Beyond this a sigmoid is 0 or 1 to machine precision.
 _SATURATED = 40.0

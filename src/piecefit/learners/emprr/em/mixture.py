@@ -12,10 +12,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from piecefit.arrays import Floats, Ints
+from piecefit.fitting.caching import unlocked_property
 from piecefit.fitting.least_squares import likeliest_ridge
 from piecefit.learners.emprr.em.gates import Gate, improved
 from piecefit.learners.emprr.em.surfaces import Space, Surface
-from piecefit.threads import in_threads, unlocked_property
+from piecefit.threads import in_threads
 
 _LEAST_VARIANCE = 1e-10
 

@@ -1,22 +1,45 @@
 """Cross-validation over distinct rows, so that no row is predicted from its own copy."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from piecefit.arrays import Floats, Ints
-from piecefit.errors import DataError, OptionError, PiecefitError
-from piecefit.evaluation.metrics import rmse
-
-_log = logging.getLogger("piecefit")
+from piecefit.arrays import Ints
+from piecefit.errors import DataError, OptionError
+from piecefit.fitting import options
+from piecefit.model import spelling
+from piecefit.model.frames import Frame
 
 # The positions of the rows to fit to, and of those to predict.
 Split: TypeAlias = tuple[Ints, Ints]
+
+
+@dataclass(frozen=True)
+class Folds:
+    """`manner` is empty for folds at random."""
+
+    splits: list[Split]
+    manner: str = ""
+
+
+def folds_for(owner: Any, X: pd.DataFrame, y: pd.Series, n_folds: int, seed: int = 0) -> Folds:
+    """Follow the `group_by` or `order_by` of an estimator or a plan, if it has either."""
+    if (name := column_of(owner, "group_by", X)) is not None:
+        numbers = grouped_folds(X[name], n_folds, seed)
+        return Folds(splits_of(numbers), f"grouped by {spelling.name(name)}")
+    if (name := column_of(owner, "order_by", X)) is not None:
+        numbers = ordered_folds(X[name], n_folds)
+        return Folds(splits_of(numbers, ordered=True), f"in order of {spelling.name(name)}")
+    return Folds(splits_of(draw_folds(X, y, n_folds, seed)))
+
+
+def column_of(owner: Any, option: str, X: pd.DataFrame) -> str | None:
+    if (given := getattr(owner, option, None)) is None:
+        return None
+    return options.among_names(f"`{option}`", given, list(X.columns))
 
 
 def distinct_rows(X: pd.DataFrame, y: pd.Series) -> Ints:
@@ -76,40 +99,12 @@ def splits_of(folds: Ints, *, ordered: bool = False) -> list[Split]:
     ]
 
 
-def cross_validated_rmse(
-    estimator: Any,
-    X: pd.DataFrame,
-    y: pd.Series,
-    weights: Floats | None,
-    folds: Ints,
-    *,
-    ordered: bool = False,
-) -> float:
-    """Return the RMSE over the rows that `splits_of` holds out."""
-    counts = np.ones(len(y)) if weights is None else weights
-    predicted = np.empty(len(y))
-    splits = splits_of(folds, ordered=ordered)
-    for count, (kept, held) in enumerate(splits, start=1):
-        with _within(f"fold {count} of {len(splits)}"):
-            fitted = clone(estimator).fit(X.iloc[kept], y.iloc[kept], sample_weight=counts[kept])
-            predicted[held] = fitted.predict(X.iloc[held])
-    scored = np.concatenate([held for _, held in splits])
-    return rmse(y.iloc[scored], predicted[scored], counts[scored])
+def take_rows(X: Any, index: Ints) -> Any:
+    return X[index] if isinstance(X, np.ndarray) else nw.from_native(X)[index, :].to_native()
 
 
-@contextmanager
-def _within(fold: str) -> Iterator[None]:
-    """Name the fold in a fit's progress messages and in its errors."""
-
-    def prefix(record: logging.LogRecord) -> bool:
-        record.msg = f"{fold}: {record.msg}"
-        return True
-
-    _log.info(fold)
-    _log.addFilter(prefix)
-    try:
-        yield
-    except PiecefitError as error:
-        raise type(error)(f"In {fold} of the cross-validation: {error}") from None
-    finally:
-        _log.removeFilter(prefix)
+def as_pandas(X: Any) -> pd.DataFrame:
+    frame = Frame(X)
+    if isinstance(X, pd.DataFrame):
+        return X.set_axis(frame.names, axis=1)
+    return pd.DataFrame({name: frame.cells(i).values for i, name in enumerate(frame.names)})

@@ -1,0 +1,118 @@
+"""Run the examples of the README, the manual and the help.
+
+A page's blocks marked `python` run as one program, and then the commands of its blocks marked
+`sh`. Other commands need data or a cluster that is not here, so only their flags are checked.
+"""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.main import get_command
+
+from piecefit import PiecewiseRegressor, datasets
+from piecefit.cli import main
+from piecefit.cli.app import app
+from piecefit.cli.examples import EXAMPLES
+
+ROOT = Path(__file__).parents[2]
+PAGES = {
+    path.name: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+
+
+def commands(text):
+    lines = re.findall(r"^(?:\$ )?piecefit ([a-z-].*)", text.replace("\\\n", ""), re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+def pages_with(language, find):
+    found = {name: find("\n".join(blocks(page, language))) for name, page in PAGES.items()}
+    return [pytest.param(examples, id=name) for name, examples in found.items() if examples]
+
+
+def sales(seed):
+    generator, size = np.random.default_rng(seed), 120
+    table = pd.DataFrame(
+        {
+            "area": generator.uniform(40, 200, size).round(),
+            "age": generator.choice([np.nan, 1, 5, 20, 50], size),
+            "region": generator.choice(["north", "south"], size),
+            "month": generator.choice(["Apr", "May", "Jun"], size),
+        }
+    )
+    price = table["area"] * np.where(table["region"] == "north", 2, 5)
+    return table.assign(price=price + generator.normal(0, 5, size))
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """The files that the examples take for granted."""
+    folder = tmp_path_factory.mktemp("examples")
+    for seed, name in enumerate(["sales", "new", "other"]):
+        sales(seed).to_csv(folder / f"{name}.csv", index=False)
+    X = sales(0)
+    PiecewiseRegressor().fit(X.drop(columns="price"), X["price"]).model_.save(folder / "model.json")
+    x, y = datasets.make_growth(40)
+    growth = pd.DataFrame({"hours": x["t"], "density": y})
+    growth.to_csv(folder / "growth.csv", index=False)
+    wells = (growth.assign(well=well, density=k * y) for well, k in [("A1", 1), ("A2", 2)])
+    pd.concat(wells).to_csv(folder / "plate.csv", index=False)
+    return folder
+
+
+@pytest.fixture
+def among_files(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
+
+
+def status(arguments):
+    with pytest.raises(SystemExit) as stopped:
+        main(arguments)
+    return stopped.value.code
+
+
+@pytest.mark.parametrize("program", pages_with("python", str.strip))
+def test_python_examples_run_and_leave_a_result(program, among_files):
+    names = {}
+    exec(compile(program, "example", "exec"), names)
+    assert set(names) > {"__builtins__"}
+
+
+@pytest.mark.parametrize("listed", pages_with("sh", commands))
+def test_commands_succeed(listed, among_files, capsys):
+    for arguments in listed:
+        assert status(arguments) == 0, (arguments, capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("command", ["", *get_command(app).commands])
+def test_help_ends_with_examples_that_succeed(command, among_files, capsys):
+    assert status([*command.split(), "--help"]) == 0
+    assert capsys.readouterr().out.endswith(f"piecefit {EXAMPLES[command][-1]}\n")
+    # The demo has a test of its own, and takes long.
+    for example in set(EXAMPLES[command]) - {"demo"}:
+        assert status(shlex.split(example)) == 0, capsys.readouterr().err
+
+
+def test_every_flag_that_a_page_names_exists():
+    group = get_command(app)
+    parameters = [p for command in [group, *group.commands.values()] for p in command.params]
+    known = {flag for p in parameters for flag in [*p.opts, *p.secondary_opts]} | {"--help"}
+    # These pages also give the benchmarks' flags.
+    others = {"benchmarks.md", "studies.md", "scale.md", "contributing.md"}
+    named = {
+        (name, flag)
+        for name in PAGES.keys() - others
+        for flag in re.findall(r"(?<![\w-])--[a-z][a-z-]*", PAGES[name])
+    }
+    assert len(named) > 100
+    assert {(name, flag) for name, flag in named if flag not in known} == set()
