@@ -73,7 +73,7 @@ def stacked_fits(sums: Floats, penalties: Floats) -> tuple[Floats, Floats]:
     """Return coefficients and penalised errors, for any stack of Gram matrices of [X, y]."""
     cross = sums[..., :-1, -1:]
     fits = np.linalg.solve(sums[..., :-1, :-1] + np.diag(penalties), cross)
-    return fits[..., 0], sums[..., -1, -1] - (cross * fits).sum(axis=(-2, -1))
+    return fits[..., 0].astype(float), sums[..., -1, -1] - (cross * fits).sum(axis=(-2, -1))
 
 
 def penalised_error(moments: Moments, ridge: float) -> float:

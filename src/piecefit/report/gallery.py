@@ -61,7 +61,7 @@ def _plots(subject: Any, X: Any, y: Any, rows: str, leading: list[str]) -> Itera
             f"Along {name}",
             f"The line is the prediction as this column alone changes. The points are {rows}, "
             "in which other columns change too, so they need not follow it.",
-            partial(plots.plot_response, model, X, name, y),
+            partial(plots.plot_response, model, X, y, column=name),
         )
     n_pieces = len(model.pieces)
     if any(piece.region for piece in model.pieces):
