@@ -5,7 +5,7 @@ r"""Lag, growth rate and plateau of bacteria in 72 wells.
 The same fits, as one command:
 
     piecefit curve bactgrowth.csv --x time_h --y od --by well --log-target \
-        --pieces constant,linear,constant --estimates wells.csv --plot wells.png
+        --pieces constant,linear,constant --summary wells.csv --plot wells.png
 """
 
 import sys

@@ -180,3 +180,33 @@ def test_help_loads_nothing_heavy():
     assert "--breaks-at" in done.stdout
     assert "typer" in loaded
     assert not loaded & {"sklearn", "numba", "matplotlib"}
+
+
+def test_a_summary_has_a_row_for_each_group_with_the_columns_that_describe_it(cli):
+    y = np.exp(np.concatenate([np.minimum(X, 4.1), 2 * np.minimum(X, 6.1), [0.0]]))
+    sizes = [len(X), len(X), 1]
+    wells, doses = np.repeat(["A10", "A2", "B1"], sizes), np.repeat(["05", "=1", "7"], sizes)
+    write(x=[*X, *X, 0], y=y, well=wells, dose=doses, reading=np.arange(len(y)))
+    flags = "-x x -y y --by well --log-target --pieces linear,constant --summary s.csv"
+    assert cli("curve", "data.csv", *flags.split()).status == 0
+    table = pd.read_csv("s.csv", dtype={"dose": str})
+    assert list(table.columns[:3]) == ["well", "dose", "piece 1 intercept"]
+    assert table[["well", "dose"]].to_numpy().tolist() == [
+        ["A2", "'=1"],
+        ["A10", "05"],
+        ["B1", "7"],
+    ]
+    assert table["break 1 position"][:2].tolist() == pytest.approx([6.1, 4.1])
+    assert table["piece 2 exp(level)"][:2].tolist() == pytest.approx(np.exp([12.2, 4.1]))
+    assert table["note"][2].startswith("failed: ")
+
+
+def test_a_second_column_of_groups_is_refused_and_not_dropped(refusal):
+    write_groups(["a", "b"], dose=1)
+    assert "--by takes one column" in refusal("curve", "data.csv", "--by", "g", "--by=dose")
+
+
+def test_a_break_that_can_go_no_earlier_says_so(cli):
+    write(x=X, y=X + np.where(X == 0, 0.1, 0))
+    done = cli("curve", "data.csv", "--pieces", "constant,linear")
+    assert "at the earliest place allowed" in done.out

@@ -12,6 +12,8 @@ from datetime import date, datetime, timedelta, timezone
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 import piecefit
 from piecefit.errors import ModelError, OptionError
@@ -186,3 +188,11 @@ def test_undecoded_bytes_in_a_level_are_refused(to):
     fitted = piecefit.SeCoRegressor().fit(X, [0, 1] * 20)
     with pytest.raises(ModelError, match="not valid Unicode"):
         piecefit.export(fitted, to)
+
+
+def test_a_search_gives_its_best_model_and_a_pipeline_says_what_to_pass():
+    x = np.arange(20.0)
+    search = GridSearchCV(piecefit.M5Regressor(), {"max_pieces": [1]}, cv=2).fit(x[:, None], x)
+    assert piecefit.export(search, "sql") == piecefit.export(search.best_estimator_, "sql")
+    with pytest.raises(ModelError, match=r"Pass pipeline\[-1\]"):
+        piecefit.export(make_pipeline(search.best_estimator_), "sql")

@@ -75,7 +75,7 @@ def test_pages_fit_the_screen_and_their_pictures_load(pages, tmp_path, width):
 
 
 def test_names_stay_text(pages):
-    assert "rules predict <b>y, each" in pages["tree"].text
+    assert "pieces predict <b>y, each" in pages["tree"].text
     assert f"Numeric inputs {', '.join(AWKWARD)} and {LONG}" in pages["tree"].text
     place = pages["curve"].text.removeprefix(f"{LONG} changes course at </script> ").split()[0]
     assert float(place) == pytest.approx(20, abs=0.1)

@@ -1,6 +1,7 @@
 """The commands and their flags. Each imports its work only when it runs, so help is quick."""
 
 import gc
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,8 @@ from piecefit.cli.read_flags import FILE_FLAGS, KIND_FLAGS, take_read_options
 from piecefit.errors import OptionError, PiecefitError
 from piecefit.learners.names import METHODS
 
+_ONE_COLUMN = "--by", "--group-by", "--order-by", "--target", "--weights", "--sigma", "--x", "--y"
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -31,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     terminal.prepare_streams()
     try:
         with terminal.quiet_interrupts(), terminal.notices():
+            _refuse_repeats(sys.argv[1:] if arguments is None else arguments)
             app(arguments, prog_name="piecefit")
     except PiecefitError as error:
         terminal.fail(str(error))
@@ -38,6 +42,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
         terminal.fail(f"{error.filename}: {error.strerror}." if error.filename else _reason(error))
     except MemoryError:
         terminal.fail("There is not enough memory. Use fewer rows or columns.")
+
+
+def _refuse_repeats(arguments: Sequence[str]) -> None:
+    """Other flags for columns add up, so a user would not expect that only the last one counts."""
+    given = [argument.partition("=")[0] for argument in arguments]
+    for flag in _ONE_COLUMN:
+        if given.count(flag) > 1:
+            raise OptionError(
+                f"{flag} takes one column. To use several, join them in a new column."
+            )
 
 
 @contextmanager
@@ -171,6 +185,9 @@ def curve(
     level: Annotated[float, option("P", "The level of intervals. Default: 0.95.")] = 0.95,
     output: Annotated[Path | None, option("FILE", "Save the model.", "-o", "--output")] = None,
     estimates: Annotated[Path | None, option("FILE", "Save the estimates as CSV.")] = None,
+    summary: Annotated[
+        Path | None, option("FILE", "With --by, save one row for each group as CSV.")
+    ] = None,
     plot: Annotated[Path | None, option("FILE", "Save a plot as PNG, SVG or PDF.")] = None,
     report: Report = None,
     as_json: AsJson = False,
@@ -181,7 +198,8 @@ def curve(
     from piecefit.cli.curve import Request, run
 
     columns = x, y, by, covariate or [], take_read_options(flags), weights, sigma
-    run(Request(data, *columns, level, output, estimates, plot, as_json, report, scheduler), flags)
+    outputs = output, estimates, summary, plot, as_json, report
+    run(Request(data, *columns, level, *outputs, scheduler), flags)
 
 
 @app.command(epilog=epilog("compare"))

@@ -16,6 +16,7 @@ import piecefit
 from piecefit.cli import account, report, samples, terminal
 from piecefit.cli.csv_text import csv_text
 from piecefit.cli.curve_flags import RENAMED, estimator_options
+from piecefit.cli.curve_summary import group_rows
 from piecefit.cli.options import check_options
 from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.outputs import check_output
@@ -51,7 +52,8 @@ class Request:
     sigma: str | None
     level: float
     output: Path | None
-    table: Path | None
+    estimates: Path | None
+    summary: Path | None
     plot: Path | None
     as_json: bool
     report: Path | None
@@ -97,8 +99,14 @@ def _fit(
         table = estimator.parameters(request.level)
     if _has_dates(sample):
         table = _with_dates(table)
-    if request.table:
-        _write_table(table, estimator.failures_ if request.by else {}, request.table)
+    if request.estimates:
+        _write_table(table, estimator.failures_ if request.by else {}, request.estimates)
+    if request.summary:
+        by, is_log = sample.X.columns[-1], settings.log_target
+        rows = group_rows(table, estimator.failures_, file, by, is_log)
+        with replacing(request.summary) as stream:
+            stream.write(csv_text(rows, quoted=True))
+        terminal.notice(f"Saved a row for each group to {request.summary}.")
     if request.plot:
         _write_plot(estimator, request.level, request.plot)
     if request.report:
@@ -111,7 +119,9 @@ def _fit(
 
 
 def _check_outputs(request: Request) -> None:
-    paths = [path for path in (request.output, request.table, request.plot) if path]
+    if request.summary and not request.by:
+        raise OptionError("--summary has a row for each group, so it needs --by. Use --estimates.")
+    paths = [*filter(None, (request.output, request.estimates, request.summary, request.plot))]
     for path in paths:
         check_output(path, request.data)
     report.check_report(request.report, paths, request.data)
@@ -215,7 +225,7 @@ def _write_plot(estimator: CurveRegressor, level: float, path: Path) -> None:
     # Matplotlib warns of each character apart.
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         if "missing from" not in message:
-            terminal.note(f"{message}")
+            terminal.note(message)
     if kind != "svg" and any("missing from" in str(warning.message) for warning in caught):
         terminal.note("The plot's font lacks some characters. An SVG keeps them as text.")
     with replacing(path) as stream:

@@ -9,7 +9,7 @@ EXAMPLES = {
     ],
     "curve": [
         "curve growth.csv --x hours --y density --plot growth.png",
-        "curve plate.csv --x hours --y density --by well --breaks 2",
+        "curve plate.csv --x hours --y density --by well --summary wells.csv",
     ],
     "compare": ["compare sales.csv --target price --methods m5,mars,linear"],
     "predict": ["predict model.json new.csv --keep region -o predictions.csv"],

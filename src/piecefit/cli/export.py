@@ -11,6 +11,7 @@ from piecefit.model.model import load
 from piecefit.tables.options import ReadOptions
 
 _BINARY = ("xlsx", "onnx")
+_LONG_SQL = 50_000
 
 
 def run(
@@ -43,6 +44,8 @@ def run(
 
             X = frame_for(model, open_table(rows, expecting(model, reading)))
         result = export(model, to, output, rows=X, **options)
+    if to == "sql" and not options["table"] and len(result) > _LONG_SQL:
+        terminal.notice("One expression must repeat its steps. --table NAME gives a shorter query.")
     if output:
         terminal.notice(f"Wrote {output}.")
     else:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from piecefit.cli import account, report, samples, terminal
+from piecefit.cli import account, advice, report, samples, terminal
 from piecefit.cli.intervals import calibrated_model
 from piecefit.cli.methods import build_estimator
 from piecefit.cli.options import check_left_out, check_options, mentioned_names
@@ -186,6 +186,7 @@ def _run_in_memory(
     with terminal.progress("Fitting"), spelled_as_flags(flags):
         with terminal.collecting(notes):
             model = estimator.fit(X, y, sample_weight=weights).model_
+            advice.note_thin_terms(model, X, weights)
         if request.calibrate:
             model = calibrated_model(estimator, training, test)
         _save(model, request.output)
@@ -226,6 +227,7 @@ def _run_in_memory(
         return
     labels = {"cross_validated": folds.label} if folds else {}
     terminal.result(error_table(str(y.name), {labels.get(k, k): v for k, v in errors.items()}))
+    advice.suggest_smaller(model, estimator)
     if len(errors) == 1:
         terminal.notice("Training error flatters a model. For a fair one, add --cv 5 or --test.")
 

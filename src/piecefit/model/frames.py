@@ -185,6 +185,8 @@ def _as_matrix(table: Any) -> NDArray[Any]:
         raise DataError(
             f"X must be an array or a data frame held in memory, not a {type(table).__name__}."
         )
+    if matrix.ndim == 1 and hasattr(table, "iloc"):
+        raise DataError("X must be a table, not a series. For one row, pass X.iloc[[0]].")
     if matrix.ndim != 2:
         raise DataError(
             f"X must be a table of rows and columns, but it has {matrix.ndim} dimension(s). "

@@ -160,11 +160,18 @@ class Model:
 
 def model_of(subject: Any) -> Model:
     """Return a model itself, or a fitted estimator's."""
+    subject = getattr(subject, "best_estimator_", subject)
     if isinstance(model := getattr(subject, "model_", subject), Model):
         return model
-    state = "an unfitted" if hasattr(subject, "fit") else "a"
+    if hasattr(subject, "named_steps"):
+        raise ModelError(
+            "A pipeline's earlier steps are no part of the model. Pass pipeline[-1], and any rows "
+            "as pipeline[:-1].transform(X)."
+        )
+    is_ours = hasattr(subject, "predict_interval")
     raise ModelError(
-        f"A model or a fitted estimator is needed, not {state} {type(subject).__name__}."
+        "A piecefit model or fitted estimator is needed, not "
+        f"{'an unfitted' if is_ours else 'a'} {type(subject).__name__}."
     )
 
 

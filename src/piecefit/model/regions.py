@@ -40,6 +40,15 @@ class HalfSpace(Comparison):
             term.check(schema)
 
 
+def reaches(values: Floats) -> Floats:
+    """Return how far each of a boundary's terms varies over most rows. `values` is by term and row.
+
+    A column that is nearly always zero can have the largest variance, and yet decide few rows.
+    """
+    spans = np.ptp(np.quantile(values, (0.05, 0.95), axis=1), axis=0)
+    return spans if spans.any() else values.std(axis=1)
+
+
 Condition: TypeAlias = Threshold | CategorySet | Missing | HalfSpace
 Region: TypeAlias = tuple[Condition, ...]
 

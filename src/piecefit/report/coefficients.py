@@ -54,7 +54,7 @@ def plot_coefficients(model: Any, X: Any = None, *, ax: Axes | None = None) -> A
     weights = np.array([model.pieces[number].weight or 1.0 for number in pieces])
     sizes = {n: np.nansum(np.abs(v[pieces]) * weights) / weights.sum() for n, v in effects.items()}
     names = sorted(used or effects, key=lambda name: -sizes[name])
-    names = names[: min(n_terms, max(int(height / _CELL_HEIGHT), 1))]
+    names = _shown(model, names, min(n_terms, max(int(height / _CELL_HEIGHT), 1)))
     _draw_cells(ax, np.array([effects[name][pieces] for name in names]), 2 * sizes[names[0]])
     ax.set_xticks(np.arange(len(pieces)) + 0.5, [str(number + 1) for number in pieces])
     labels = _labels(model, names, round(margin / canvas.LETTER))
@@ -64,11 +64,20 @@ def plot_coefficients(model: Any, X: Any = None, *, ax: Axes | None = None) -> A
     notes = [f"Change in {target} for one standard deviation of each term."]
     notes.append("Inputs are taken as even over their training range." * (X is None))
     if len(names) < len(effects):
-        notes.append(f"The {len(names)} largest of {len(effects):,} terms.")
+        notes.append(f"{len(names)} of {len(effects):,} terms, by size.")
     if n_still := len(set(term_labels(model).values()) - {"", *effects}):
         notes.append(f"Left out: {spelling.count(n_still, 'term')} with no variation.")
     canvas.caption(ax, [*notes, _left_out(model, pieces)], max(margin - 0.2 * width, 0))
     return ax
+
+
+def _shown(model: Model, names: list[str], room: int) -> list[str]:
+    """A shared term is the same in every piece, so only the largest few may crowd out others."""
+    labels = term_labels(model)
+    shared = {labels[term.factors] for term in model.shared_terms}
+    spare = [name for name in names if name in shared][room // 4 :]
+    chosen = [name for name in names if name not in spare] + spare
+    return [name for name in names if name in chosen[:room]]
 
 
 def _labels(model: Model, names: list[str], width: int) -> list[str]:

@@ -103,6 +103,9 @@ def _of_groups(curve: Any, findings: Findings, level: float, percent: str) -> di
     n_broken = sum(len(member.breakpoints_) > 0 for member in groups.values())
     counted = spelling.count(len(groups), "group")
     headline = f"{y} changes course along {x} in {n_broken:,} of {counted}"
+    if n_broken and all(len(member.selection_) == 1 for member in groups.values()):
+        # The number of breaks was given, so it is no finding.
+        headline = f"The breaks in {y} along {x}, for {counted}"
     failed = f"{spelling.count(len(failures), 'more group')} could not be fitted."
     heads = ["Group", f"Breaks ({percent} interval)", "Test of no break", "Proven best"]
     return {

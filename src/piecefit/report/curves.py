@@ -74,7 +74,9 @@ def groups_figure(views: Mapping[str, CurveView]) -> Figure:
     n_rows = math.ceil(len(shown) / n_columns)
     figure = _panelled(n_rows, n_columns)
     panels = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
+    common = _common_range([view for _, view in shown])
     for panel, (group, view) in zip(panels, shown, strict=False):
+        panel.update_datalim([(0, y) for y in common], updatex=False)
         _draw_panel(panel, view, point_size=10 if len(shown) < 10 else 5)
         panel.set_title(_plain(group, 20), fontsize=9, y=1, parse_math=False)
     for panel in panels[len(shown) :]:
@@ -87,6 +89,14 @@ def groups_figure(views: Mapping[str, CurveView]) -> Figure:
     figure.supylabel(_plain(shown[0][1].y_label), x=left, fontsize="medium", parse_math=False)
     _add_legend(figure)
     return figure
+
+
+def _common_range(views: list[CurveView]) -> list[float]:
+    """Return the ends of all the data, unless on that scale every group would look flat."""
+    ends = np.array([(view.y.min(), view.y.max()) for view in views])
+    heights = np.log(ends) if views[0].log_y else ends
+    is_comparable = np.ptp(heights) <= 3 * np.ptp(heights, axis=1).max()
+    return [ends.min(), ends.max()] if is_comparable else []
 
 
 def panel_figure(view: CurveView) -> Figure:

@@ -166,6 +166,10 @@ class _Drawing:
             text = " ".join([start, sign, *map(_kept_together, parts)])
             if len(_lines(text, room)) <= n_lines:
                 break
+        # A constant on its own would be read as the piece's typical prediction.
+        if len(terms) > 1 and (n_left == len(terms) - 1 or len(_lines(text, room)) > n_lines):
+            n_terms = len(terms) + len(self.model.shared_terms)
+            text = f"{self._heading(number)}:  {spelling.count(n_terms, 'term')}"
         self._box(x, y, text, room, n_lines, piece=number)
 
     def _box(

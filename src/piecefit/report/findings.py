@@ -60,7 +60,7 @@ def headline(model: Model) -> str:
         return f"A blend of {n:,} equations predicts {target}"
     if model.combiner == "sum":
         return f"A sum of {n:,} rules predicts {target}"
-    return f"{n:,} rules predict {target}, each for its own kind of row"
+    return f"{n:,} pieces predict {target}, each for its own kind of row"
 
 
 def summary(findings: Findings) -> str:

@@ -14,7 +14,7 @@ from matplotlib.patheffects import withStroke
 from piecefit.arrays import Floats, Ints
 from piecefit.errors import OptionError
 from piecefit.model.model import Model, model_of
-from piecefit.model.regions import Condition, HalfSpace
+from piecefit.model.regions import Condition, HalfSpace, reaches
 from piecefit.model.rows import Rows
 from piecefit.report import canvas
 from piecefit.report.colours import Colouring
@@ -99,9 +99,12 @@ def _chosen(model: Model, X: Any) -> list[str]:
 def _parts(condition: Condition, rows: Rows) -> dict[str, float]:
     """Share a slanted boundary among its columns, by how much their terms vary."""
     parts = dict.fromkeys(condition.columns, 0.0)
-    for term in condition.terms if isinstance(condition, HalfSpace) else ():
-        for factor in term.factors:
-            parts[factor.column] += float(np.std(term.values(rows))) / len(term.factors)
+    if isinstance(condition, HalfSpace):
+        terms = [term for term in condition.terms if term.factors]
+        sizes = reaches(np.array([term.values(rows) for term in terms]))
+        for term, size in zip(terms, sizes.tolist(), strict=True):
+            for factor in term.factors:
+                parts[factor.column] += size / len(term.factors)
     total = sum(parts.values())
     return {name: part / total if total else 1 / len(parts) for name, part in parts.items()}
 

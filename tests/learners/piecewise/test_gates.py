@@ -89,3 +89,12 @@ def test_a_threshold_that_already_sorts_the_rows_stays():
 def test_no_threshold_parts_rows_that_differ_only_by_rounding():
     inputs = np.array([[1, 1], [0.3, 0.1 + 0.2]])
     assert with_best_threshold(np.arange(2.0), inputs, np.array([-1.0, 1]), np.ones(2), 1) is None
+
+
+def test_a_boundary_is_led_by_the_column_that_decides_most_rows():
+    X, noise = uniform(200)
+    sample = begun(training_set(X.assign(a=1.0 * (X.index < 4)), noise)).sample
+    slopes = np.zeros(len(sample.slant_matrix))
+    slopes[[sample.slant_places["a"], sample.slant_places["b"]]] = 50, 1
+    first, second = Gate(slopes=slopes).condition(sample).terms
+    assert (first.factors[0].column, first.coefficient, second.factors[0].column) == ("b", 1, "a")

@@ -18,6 +18,7 @@ from piecefit.model.rows import Rows
 
 COLUMNS = ["part", "name", "estimate", "std_error", "low", "high", "note"]
 OF_A_JUMP = "a jump has no standard error"
+_AT_ITS_LIMIT = "it is at the {} place allowed, so the true break may lie beyond, or be absent"
 
 
 class _Quantity(NamedTuple):
@@ -73,6 +74,8 @@ def _break_fault(curve: Curve, j: int, low: float, high: float) -> str:
     room = curve.chosen.descent.room
     first, last = (pushed(room, np.full(len(curve.breaks), end))[j] for end in (-np.inf, np.inf))
     first, last = curve.in_users_units(np.array([first, last]))
+    if first < last and curve.breaks[j] in (first, last):
+        return _AT_ITS_LIMIT.format("earliest" if curve.breaks[j] == first else "latest")
     return "the interval reaches the limit of its range" if low <= first or high >= last else ""
 
 

@@ -40,7 +40,7 @@ def select(plans: Sequence[Plan], points: Points, huber: bool) -> Selection:
         if candidates and not plan.label and _is_enough(candidates, plan):
             break
         if room := plan.room(points.distinct):
-            logger.info("Fitting %s", plan.label or f"{plan.n_breaks + 1} pieces")
+            logger.info("Trying %s", plan.label or f"{plan.n_breaks + 1} pieces")
             candidate = Candidate.of(Descent.of(plan, points, room), huber)
             if candidate.fit.error < np.inf and not candidate.fit.breach:
                 candidates.append(candidate)

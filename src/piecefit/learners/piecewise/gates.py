@@ -14,7 +14,7 @@ from piecefit.learners.piecewise.sample import Sample
 from piecefit.learners.piecewise.sweeps import stepwise
 from piecefit.model.conditions import ColumnTest, Threshold
 from piecefit.model.functions import Term, Value
-from piecefit.model.regions import Condition, HalfSpace
+from piecefit.model.regions import Condition, HalfSpace, reaches
 
 _LOGISTIC_ROWS = 2000
 _FIRST_STEEPNESS = 2
@@ -60,7 +60,8 @@ class Gate:
             assert self.test is not None
             return self.test
         constant, terms = sample.slants.terms(self.slopes)
-        strongest = first_best(np.abs(self.slopes[1:][self.slopes[1:] != 0]))
+        used = 1 + np.flatnonzero(self.slopes[1:])
+        strongest = first_best(reaches(self.slopes[used, None] * sample.slant_matrix[used]))
         unit = terms[strongest].coefficient
         ordered = terms[strongest], *terms[:strongest], *terms[strongest + 1 :]
         op: Literal["<", ">="] = ">=" if unit > 0 else "<"

@@ -78,7 +78,7 @@ def _starts(search: Search, problem: Problem, size: int) -> Iterator[Mixture]:
     is_uniform = len(search.spaces) == 1
     space = search.spaces[0] if is_uniform else search.linear
     for grown in islice(search.grown(space, insist=bool(problem.n_regimes)), size):
-        logger.info("Fitting regime %d of %d", len(grown), size)
+        logger.info("Adding regime %d of %d", len(grown), size)
     if is_uniform:
         yield grown
     choices: list[Sequence[Gate]] = [] if is_uniform else [grown.gates]
