@@ -1,7 +1,7 @@
 """Run the examples of the README, the manual and the help.
 
-A page's blocks marked `python` run as one program, and then the commands of its blocks marked
-`sh`. Other commands need data or a cluster that is not here, so only their flags are checked.
+A page's blocks marked `python` run as one program, which must print those marked `text`. The
+commands in blocks marked `sh` run too. Others need data or a cluster, so only their flags are checked.
 """
 
 import re
@@ -35,9 +35,9 @@ def commands(text):
     return [shlex.split(line, comments=True) for line in lines]
 
 
-def pages_with(language, find):
-    found = {name: find("\n".join(blocks(page, language))) for name, page in PAGES.items()}
-    return [pytest.param(examples, id=name) for name, examples in found.items() if examples]
+def pages_with(language, needle=""):
+    found = {name: "\n".join(blocks(page, language)) for name, page in PAGES.items()}
+    return [pytest.param(PAGES[n], id=n) for n, text in found.items() if text and needle in text]
 
 
 def sales(seed):
@@ -81,16 +81,16 @@ def status(arguments):
     return stopped.value.code
 
 
-@pytest.mark.parametrize("program", pages_with("python", str.strip))
-def test_python_examples_run_and_leave_a_result(program, among_files):
-    names = {}
-    exec(compile(program, "example", "exec"), names)
-    assert set(names) > {"__builtins__"}
+@pytest.mark.parametrize("page", pages_with("python"))
+def test_python_examples_run_and_print_what_they_show(page, among_files, capsys):
+    exec(compile("\n".join(blocks(page, "python")), "example", "exec"), {})
+    printed = capsys.readouterr().out
+    assert [shown for shown in blocks(page, "text") if shown not in printed] == []
 
 
-@pytest.mark.parametrize("listed", pages_with("sh", commands))
-def test_commands_succeed(listed, among_files, capsys):
-    for arguments in listed:
+@pytest.mark.parametrize("page", pages_with("sh", "piecefit "))
+def test_commands_succeed(page, among_files, capsys):
+    for arguments in commands("\n".join(blocks(page, "sh"))):
         assert status(arguments) == 0, (arguments, capsys.readouterr().err)
 
 
