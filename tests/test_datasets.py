@@ -92,8 +92,8 @@ def test_noise_is_added_to_the_true_model(name):
 
 @pytest.mark.parametrize("make", RANDOM.values())
 def test_the_seed_decides_the_table(make):
-    assert make(20, random_state=1)[1].equals(make(20, seed=1)[1])
-    assert not make(20, random_state=1)[1].equals(make(20, seed=2)[1])
+    assert make(20, random_state=1)[1].equals(make(20, random_state=1)[1])
+    assert not make(20, random_state=1)[1].equals(make(20, random_state=2)[1])
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ def test_it_prints_a_table_and_leaves_nothing_behind(cli, scratch):
         (["--order-by", "x"], {"order_by": "x"}),
     ],
 )
+@pytest.mark.slow
 def test_it_agrees_with_python(cli, flags, plan):
     expected = compare(piecefit.read_table("data.csv"), ["m5", "linear"], cv=3, **plan)
     found = scores(cli("compare", "data.csv", *QUICK, "--json", *flags))

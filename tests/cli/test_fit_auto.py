@@ -27,6 +27,7 @@ def slanted(cli):
     return table.drop(columns="y"), table["y"]
 
 
+@pytest.mark.slow
 def test_each_flag_gives_the_model_of_its_option(cli, slanted):
     cases = {
         "--max-pieces 1": {"max_pieces": 1},
@@ -66,7 +67,7 @@ def test_each_flag_gives_the_model_of_its_option(cli, slanted):
         ("--group-by Site --cv 2", "Did you mean 'site'?"),
         ("--group-by site --cv 7", "groups in 'site' (6)"),
         ("--order-by site --cv 2", "a number or a date with no gaps"),
-        ("--method m5 --max-pieces 2", "It belongs to --method auto."),
+        ("--method m5 --max-hinges 2", "It belongs to --method auto."),
     ],
 )
 def test_mistakes_name_the_flag_or_the_column(refusal, slanted, flags, message):

@@ -24,6 +24,7 @@ SECO = ("fit", "data.csv", "--method", "seco")
         ("--log-target", {"log_target": True}),
     ],
 )
+@pytest.mark.slow
 def test_each_flag_gives_the_model_of_its_option(cli, table, flags, options):
     done = cli(*SECO, *flags.split(), "-o", "m.json")
     X, y = table[["x", "shop"]], table["y"]

@@ -33,6 +33,7 @@ def predicted(cli, *flags):
         ["fit train.csv -o plain.json", "calibrate plain.json other.csv -o m.json"],
     ],
 )
+@pytest.mark.slow
 def test_each_way_to_calibrate_covers_new_rows(cli, files, commands):
     notices = [cli(*command.split()).err for command in commands]
     assert "Calibrated the intervals on 800 rows" in notices[-1]

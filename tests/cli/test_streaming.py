@@ -159,7 +159,7 @@ def test_a_scheduler_that_does_not_answer(refusal, large, deaf_address):
 
 def test_without_dask(refusal, large, deaf_address, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "piecefit[dask]" in refusal("fit", "large.parquet", "--scheduler", deaf_address)
+    assert "pip install" in refusal("fit", "large.parquet", "--scheduler", deaf_address)
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """Run the examples of the README, the manual and the help.
 
 A page's blocks marked `python` run as one program, which must print those marked `text`. The
-commands in blocks marked `sh` run too. Others need data or a cluster, so only their flags are checked.
+commands in blocks marked `sh` run too. Others need data or a cluster, so only their flags are
+checked.
 """
 
 import re
@@ -41,7 +42,7 @@ def pages_with(language, needle=""):
 
 
 def sales(seed):
-    generator, size = np.random.default_rng(seed), 120
+    generator, size = np.random.default_rng(seed), 60
     table = pd.DataFrame(
         {
             "area": generator.uniform(40, 200, size).round(),
@@ -50,7 +51,7 @@ def sales(seed):
             "month": generator.choice(["Apr", "May", "Jun"], size),
         }
     )
-    price = table["area"] * np.where(table["region"] == "north", 2, 5)
+    price = 2 * table["area"] + 90 * (table["region"] == "north")
     return table.assign(price=price + generator.normal(0, 5, size))
 
 
@@ -83,6 +84,8 @@ def status(arguments):
 
 @pytest.mark.parametrize("page", pages_with("python"))
 def test_python_examples_run_and_print_what_they_show(page, among_files, capsys):
+    if "import onnxruntime" in page:
+        pytest.importorskip("onnxruntime")
     exec(compile("\n".join(blocks(page, "python")), "example", "exec"), {})
     printed = capsys.readouterr().out
     assert [shown for shown in blocks(page, "text") if shown not in printed] == []

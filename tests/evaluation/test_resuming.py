@@ -39,7 +39,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(run, monkeypatch, caplog)
         ({}, 0),
         ({"methods": {"renamed": Spy(), "new": Spy(2.0)}}, 3),
         ({"methods": {"plain": Spy(3.0)}}, 3),
-        ({"seed": 1}, 6),
+        ({"random_state": 1}, 6),
         ({"log_target": True}, 6),
         ({"tables": TABLE.assign(x=TABLE["x"].where(TABLE.index != 5, 0))}, 6),
         ({"tables": TABLE.assign(y=TABLE["y"] + 1)}, 6),

@@ -106,7 +106,8 @@ def postgres(model, rows, psql, **options):
 
 def onnx(model, rows, folder):
     import onnx
-    import onnxruntime
+
+    onnxruntime = pytest.importorskip("onnxruntime")
 
     onnx.checker.check_model(saved := piecefit.export(model, "onnx"), full_check=True)
     session = onnxruntime.InferenceSession(saved, providers=["CPUExecutionProvider"])

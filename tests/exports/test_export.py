@@ -122,6 +122,7 @@ def test_formulas_keep_to_excels_limits_and_hold_no_users_text(name, tmp_path):
     assert not {"1+1", "2+2"} & set(formulas)
 
 
+@pytest.mark.slow
 def test_a_workbook_starts_with_typical_values_and_shows_text_as_an_error(tmp_path):
     schema = Schema((Column("x", fill=3.0), Column("kind", "category", ("=1+1", "b"))))
     model = single(

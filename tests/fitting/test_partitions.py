@@ -97,7 +97,12 @@ def test_other_learners_say_what_would_work(estimator):
 
 @pytest.mark.parametrize(
     ("value", "weight", "message"),
-    [(np.nan, 1, "is missing"), (-1, 1, "falls to -1"), (1, -1, "negative"), (np.inf, 1, "infin")],
+    [
+        (np.nan, 1, "is missing"),
+        (-1, 1, "is -1 in some row"),
+        (1, -1, "negative"),
+        (np.inf, 1, "infin"),
+    ],
 )
 def test_a_bad_row_outside_the_sample_is_refused(value, weight, message):
     X, y = kinked(20_000)

@@ -27,7 +27,7 @@ TREES = st.recursive(
         | st.builds(Call, st.sampled_from(list(FUNCTIONS)), inner)
         | st.builds(Binary, st.sampled_from(["+", "-", "*", "/", "**"]), inner, inner)
     ),
-    max_pieces=12,
+    max_leaves=12,
 )
 
 

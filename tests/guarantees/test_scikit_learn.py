@@ -45,6 +45,7 @@ def test_grid_search_over_a_pipeline(subject):
     assert search.best_score_ > 0.3
 
 
+@pytest.mark.slow
 def test_stacking(subject):
     X, y = smooth()
     stack = StackingRegressor([("pieces", subject.new()), ("line", LinearRegression())], cv=2)

@@ -112,7 +112,7 @@ def test_an_estimator_cross_validates_its_training_rows(frame, cv):
 @pytest.mark.parametrize(
     ("y", "weights", "message"),
     [
-        ([1.0] * 19, None, "one number for each of the 20 rows"),
+        ([1.0] * 19, None, "X has 20 rows, but y has 19"),
         ([1.0] * 19 + [np.nan], None, "Row 20 has a target of nan"),
         ([1.0] * 20, [-1] * 20, "negative or missing in row 1"),
         ([1.0] * 20, [1] * 5 + [0] * 15, "at least 9 rows"),

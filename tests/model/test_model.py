@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from piecefit.errors import DataError, ModelError
-from piecefit.model import rows as rows_module
+from piecefit.model import prediction
 from piecefit.model.conditions import CategorySet, Threshold
-from piecefit.model.departures import Departures, departures
+from piecefit.model.departures import departures
 from piecefit.model.functions import Formula, Indicator, Parameter, Sum
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
@@ -73,7 +73,7 @@ def test_a_smooth_trees_weights_add_up_to_one():
 def test_clipping(options, bounds, expected, clipped):
     model = Model(replace(LINE, **options), (Piece((), IDENTITY, bounds=bounds),))
     assert model.predict(X) == pytest.approx(expected)
-    assert departures(model, X) == Departures(clipped, {})
+    assert departures(model, X).clipped == clipped
 
 
 def test_unseen_levels_are_counted():
@@ -91,7 +91,7 @@ def test_chunks_change_nothing(model, monkeypatch):
     rows = example_rows(50)
     predicted, applied = model.predict(rows), model.apply(rows)
     for size in (1, 7, 50):
-        monkeypatch.setattr(rows_module, "CHUNK_ROWS", size)
+        monkeypatch.setattr(prediction, "CHUNK_ROWS", size)
         assert np.array_equal(model.predict(rows), predicted)
         assert np.array_equal(model.apply(rows), applied)
 
@@ -124,7 +124,7 @@ def test_to_frame():
     assert frame["equation"][2] == "0.3333333333333333"
     assert frame["rows"].tolist() == [10, 30, 20, 40]
     assert frame["training_rmse"].tolist() == [0.25, 1.5, 2, 3]
-    assert frame["low"].tolist() == [-math.inf] * 3 + [-math.e]
+    assert frame["clip_low"].tolist() == [-math.inf] * 3 + [-math.e]
     assert frame["coef: 1"].tolist()[1:] == [0, 1 / 3, -math.pi]
     assert frame["coef: x^2"][3] == math.e / 7
     np.testing.assert_array_equal(frame["parameter: b"], [1 / 7, np.nan, np.nan, np.nan])

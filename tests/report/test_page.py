@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from piecefit import CurveRegressor, M5Regressor, write_report
-from piecefit.errors import DataError, OptionError
+from piecefit.errors import DataError, ModelError, OptionError
 from piecefit.model.functions import Sum
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
@@ -176,9 +176,9 @@ def test_one_row_is_enough(report):
 @pytest.mark.parametrize(
     ("model", "y", "baseline", "error", "message"),
     [
-        (M5Regressor(), KINK, None, OptionError, "fitted piecefit estimator"),
+        (M5Regressor(), KINK, None, ModelError, "an unfitted"),
         (FLAT, KINK, "linear", OptionError, "predict method"),
-        (FLAT, KINK[:5], None, DataError, "each of 40 rows"),
+        (FLAT, KINK[:5], None, DataError, "X has 40 rows"),
         (FLAT, KINK * np.nan, None, DataError, "No row has a value"),
     ],
 )

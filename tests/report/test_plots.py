@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
@@ -228,8 +229,13 @@ def test_the_path():
     [
         (plots.plot_tree, ["model.json"], ModelError, "not a str"),
         (plots.plot_regions, [TREE, X, ["a", "a"]], OptionError, "two different"),
-        (plots.plot_response, [TREE, X, "A"], OptionError, "Did you mean 'a'"),
-        (plots.plot_response, [TREE, X.assign(a=np.nan), "a"], DataError, "No row has"),
+        (partial(plots.plot_response, column="A"), [TREE, X], OptionError, "Did you mean 'a'"),
+        (
+            partial(plots.plot_response, column="a"),
+            [TREE, X.assign(a=np.nan)],
+            DataError,
+            "No row has",
+        ),
         (plots.plot_regions, [TREE, X[:0]], DataError, "no rows"),
         (plots.plot_residuals, [TREE, X, [1, 2]], DataError, "201 rows, but y has 2"),
         (plots.plot_predictions, [TREE, X, None], DataError, "needs y"),
@@ -242,6 +248,7 @@ def test_mistakes_are_named(plot, arguments, error, message):
         plot(*arguments, ax=axes())
 
 
+@pytest.mark.slow
 def test_pyplot_is_used_only_without_axes():
     script = """
 import io, sys

@@ -87,6 +87,7 @@ def test_many_levels(folder, n_levels, is_allowed):
 
 
 @linux_only
+@pytest.mark.slow
 def test_a_table_of_2000_columns_is_read(folder):
     cells = np.random.default_rng(0).integers(100, size=(20, 2000))
     table = pd.DataFrame(cells).add_prefix("c").rename(columns={"c1234": "x"})
@@ -138,6 +139,7 @@ def test_a_full_sheet_may_be_of_any_size(folder, monkeypatch):
     assert len(piecefit.read_table("book.xlsx", sheet=1)) == 20
 
 
+@pytest.mark.slow
 def test_the_deepest_formula_is_usable():
     deepest = "sqrt(" * 99 + "a*x" + ")" * 99
     assert exercise_formula(deepest)

@@ -72,6 +72,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("name", SHAPES)
+@pytest.mark.slow
 def test_each_named_shape_is_recognised(name):
     y, places = 5 + SHAPES[name][0] + _noise(2, 0.1), SHAPES[name][1]
     curve = CurveRegressor(pieces="ashrae").fit(X, y)

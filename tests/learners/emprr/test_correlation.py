@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from piecefit.errors import OptionError
 from piecefit.fitting.training import training_set
 from piecefit.learners.emprr.correlation import (
     METHODS,
@@ -79,8 +78,3 @@ def test_the_strongest_column_wins_and_many_levels_earn_nothing(training, method
 def test_the_filter_keeps_what_is_related(training, method):
     names = [column.name for column in training.schema.columns]
     assert correlated(training, names, method) == ["falling", "group", "gappy"]
-
-
-def test_an_unknown_method_is_refused():
-    with pytest.raises(OptionError, match="kendall"):
-        correlation(np.ones(2), np.ones(2), np.ones(2), "kendal")

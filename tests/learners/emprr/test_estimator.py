@@ -274,7 +274,7 @@ THESIS = {"solver": "thesis"}
         ({"primary_by": "best"}, "primary_by cannot be 'best'"),
         ({"primary": "x", "primary_by": "each"}, "not both"),
         ({"filter_by": "each"}, "filter_by cannot be 'each'"),
-        ({"boundaries": "axis"}, "boundaries cannot be 'axis'"),
+        ({"boundaries": "flat"}, "boundaries cannot be 'flat'"),
         ({"extrapolation": None}, "extrapolation cannot be None"),
         ({"log_target": "yes"}, "log_target must be True or False"),
         ({"functions": []}, "functions must be"),
@@ -306,8 +306,8 @@ def test_bad_options_are_refused_before_the_data_are_looked_at(options, message)
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ("x g", {"primary": "X"}, "no input 'X' to be the primary attribute. Did you mean 'x'?"),
-        ("x g", {"primary": 2}, "past the last input, 1"),
+        ("x g", {"primary": "X"}, "names 'X', which is no input. Did you mean 'x'?"),
+        ("x g", {"primary": 2}, "the last input is 1"),
         ("x one", {"primary": "one"}, "same value in every row"),
         ("x g", THESIS | {"primary": "g"}, "'g' is a category"),
         ("x g", {"primary": "g", "start": [1]}, "'g' is a category"),

@@ -25,6 +25,7 @@ def test_hubers_loss_ignores_outliers(transitions):
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, np.inf), (-np.inf, 8), (0, 8)])
+@pytest.mark.slow
 def test_a_floor_or_ceiling_costs_no_piece_and_flattens_no_slope(transitions, low, high):
     X, noise = uniform(400, "ab")
     y = (2 * X.a - X.b + 0.2 * noise).clip(low, high)

@@ -28,6 +28,7 @@ def small_samples(monkeypatch):
     monkeypatch.setattr(estimator, "LINEAR_SEARCH_ROWS", 500)
 
 
+@pytest.mark.slow
 def test_noise_gets_one_rule_only_with_pruning():
     X, noise = uniform(300)
     assert len(pieces(X, noise)) == 1

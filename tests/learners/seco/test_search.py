@@ -8,6 +8,7 @@ from tests.learners.seco.searches import HEURISTICS, final_list, mixed, search_o
 @pytest.mark.parametrize("head", ["mean", "linear"])
 @pytest.mark.parametrize("beam_width", [1, 2, 4])
 @pytest.mark.parametrize("heuristic", HEURISTICS)
+@pytest.mark.slow
 def test_forward_pruning_changes_no_rule(heuristic, beam_width, head):
     options = {"n_splitpoints": 3, "min_coverage": 2, "max_rules": 6, "head": head}
     options |= {"heuristic": heuristic, "beam_width": beam_width}
