@@ -84,7 +84,7 @@ def test_a_failed_group_is_named_and_left_out_of_the_error(report, data):
     lone = pd.DataFrame({"x": [1.0], "shop": ["</script>"], "y": [1e6]})
     pd.concat([data, lone]).to_csv("data.csv", index=False)
     page, document, _ = report(*CURVE, "--by", "shop")
-    assert "in 2 of 2 groups" in page.text
+    assert "for 2 groups" in page.text
     assert "1 more group could not be fitted" in page.text
     assert ["</script>", document["failures"]["</script>"]] in page.rows
     error = np.sqrt(sum(group["sse"] for group in document["groups"].values()) / len(data))

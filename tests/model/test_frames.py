@@ -180,3 +180,16 @@ def test_a_model_without_names_reads_by_position_unless_the_names_are_its_own(ta
     schema = Schema((Column("x0"), Column("x1"), Column("x2")), named=False)
     model = Model(schema, (Piece((), Sum((term(1, "x1"),))),))
     assert model.predict(pd.DataFrame([table])).tolist() == [expected]
+
+
+@pytest.mark.parametrize("cells", [["b", None, "NA", "b"], [None, None], []])
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_category_is_read_through_its_codes(library, cells):
+    if library == "pandas":
+        table = pd.DataFrame({"c": pd.Categorical(cells, ["unused", "NA", "b"])})
+    else:
+        table = pl.DataFrame({"c": cells}, {"c": pl.Enum(["unused", "NA", "b"])})
+    read = Frame(table).cells(0)
+    present, index = read.distinct()
+    assert list(read.values) == [[*present, None][i] for i in index] == cells
+    assert "unused" not in present

@@ -91,7 +91,7 @@ def test_a_tree_gets_each_plot(pages):
 
 def test_each_group_has_a_panel_and_its_break_as_a_date(pages):
     page = pages["groups"]
-    assert "changes course along day in 10 of 10 groups" in page.text
+    assert "The breaks in y along day, for 10 groups" in page.text
     assert len(page.links) == 10
     assert next(row[1] for row in page.rows if row[0] == "[red]").startswith("2024-01-2")
 

@@ -160,6 +160,8 @@ def _objects(series: nw.Series[Any], is_category: bool) -> Sequence[object]:
         return series.to_list()
     texts = series.cast(nw.String)
     distinct = texts.drop_nulls().unique(maintain_order=True).to_list()
+    if not distinct:
+        return [None] * len(texts)
     numbered = texts.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int64)
     return Coded(distinct, numbered.fill_null(-1).to_numpy())
 
