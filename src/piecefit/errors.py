@@ -19,7 +19,7 @@ class DataError(PiecefitError):
 
 
 class CellTypeError(DataError, TypeError):
-    """A cell holds an object that is not a number, text or a date."""
+    """Cells are not numbers, text or dates in a dense table. scikit-learn expects a TypeError."""
 
 
 class FormulaError(PiecefitError):

@@ -50,7 +50,14 @@ def test_light_commands_import_no_fitting_library(tmp_path, model, table, comman
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"sklearn", "numba", "scipy", "pandas"}
+    assert not imported & {"sklearn", "numba", "scipy"}
+
+
+def test_a_plain_prediction_does_not_wait_for_pandas(tmp_path, model, table):
+    program = "import sys; sys.modules['pandas'] = None; from piecefit.cli import main; main()"
+    command = [sys.executable, "-c", program, "predict", "model.json", "data.csv"]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert printed.splitlines()[:2] == ["prediction", "100.0"]
 
 
 def test_a_closed_pipe_is_quiet(tmp_path, model):

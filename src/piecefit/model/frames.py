@@ -11,7 +11,7 @@ from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 
 from piecefit.arrays import Floats
-from piecefit.errors import DataError, suggest
+from piecefit.errors import CellTypeError, DataError, suggest
 from piecefit.model.cells import Cells, Coded, durations_error
 from piecefit.model.lazy import require_in_memory
 from piecefit.model.names import match_names
@@ -60,7 +60,7 @@ class Frame:
     def __init__(self, table: Any) -> None:
         require_in_memory(table)
         if hasattr(type(table), "toarray"):
-            raise DataError("A sparse matrix is not supported. Pass X.toarray().")
+            raise CellTypeError("A sparse matrix is not supported. Pass X.toarray().")
         try:
             frame = nw.from_native(table, eager_only=True, pass_through=True)
         except DuplicateError:
