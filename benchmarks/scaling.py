@@ -19,7 +19,7 @@ from benchmarks.markdown import print_section
 from benchmarks.methods import METHODS_HELP, find_method
 from benchmarks.scoring import rmse, timed_fit
 
-_MOST_FRESH_ROWS, _WARM_UP_ROWS = 500_000, 500
+_MOST_FRESH_ROWS, _WARM_UP_ROWS, _LEAST_PREDICTIONS = 250_000, 500, 3
 
 
 def measured(table: str, n_rows: int, label: str, repeats: int) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def measured(table: str, n_rows: int, label: str, repeats: int) -> dict[str, Any
     seconds += [timed_fit(method, X, y)[1].wall_seconds for _ in range(repeats - 1)]
     fresh, truth = TABLES[table](min(n_rows, _MOST_FRESH_ROWS), seed=1)
     predicting = []
-    for _ in range(repeats):
+    for _ in range(max(repeats, _LEAST_PREDICTIONS)):
         began = time.perf_counter()
         predicted = fitted.predict(fresh)
         predicting.append(time.perf_counter() - began)

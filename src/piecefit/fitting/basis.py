@@ -126,7 +126,10 @@ class Design:
         matrix = np.empty((len(rows), 1 + len(self.features)), order="F")
         matrix[:, 0] = 1
         for column, feature, centre in zip(matrix.T[1:], self.features, self.centres, strict=True):
-            np.subtract(Term(1.0, feature).values(rows), centre, out=column)
+            values = (
+                feature[0].values(rows) if len(feature) == 1 else Term(1.0, feature).values(rows)
+            )
+            np.subtract(values, centre, out=column)
         matrix[:, 1:] /= self.scales
         return matrix
 

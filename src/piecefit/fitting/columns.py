@@ -29,6 +29,8 @@ def read_column(cells: Cells, kept: Bools) -> tuple[Column, Floats]:
         check_levels(cells.name, len(labels))
         column = replace(column, levels=tuple(sorted(labels, key=lambda v: (_size(v), v))))
     values = cells.encode(column)
+    if column.kind == "category":  # Exact in half the space, until the rows are put in order.
+        values = values.astype(np.float32)
     return column, values if kept.all() else values[kept]
 
 

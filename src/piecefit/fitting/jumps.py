@@ -99,7 +99,7 @@ def fitted_to_all_rows(
     limits: tuple[float, float] = UNLIMITED,
 ) -> Model:
     """Finish a model whose boundaries were placed on `sample`, a part of `training`."""
-    if len(sample) == len(training) and training.whole is None:
+    if training.is_all_in(sample):
         return model
     moved = _with_placed_jumps(model, sample, training) if model.combiner == "first" else model
     is_stale = training.whole is not None or moved != model

@@ -21,7 +21,7 @@ logger = logging.getLogger("piecefit")
 # Fits the first set at size one, two and so on, and yields predictions of the second's `y`.
 Path: TypeAlias = Callable[[TrainingSet, TrainingSet], Iterator[Floats]]
 
-_N_FOLDS = 5
+_N_FOLDS, _PATIENCE = 5, 3
 _LEAST_ROWS = 10
 # Further folds are skipped once this many rows have been held out.
 _ENOUGH_ROWS = 2000
@@ -31,23 +31,24 @@ _PASSES_PER_SIZE = 5
 
 
 def validated_size(
-    training: TrainingSet, path: Path, seed: int, patience: int = 3
+    training: TrainingSet, path: Path, seed: int, patience: int = _PATIENCE
 ) -> tuple[int, float | None]:
     """Return the smallest size that predicts held-out rows about as well as any, and its error.
 
     No case can be predicted from the others, so a table of cases is scored on itself.
     """
     if training.is_table_of_cases:
-        return _best_size([(training, training)], path, patience)[0], None
+        return best_size([(training, training)], path, patience)[0], None
     if len(training) < _LEAST_ROWS:
         return 1, None
     n_used = math.ceil(_ENOUGH_ROWS * _N_FOLDS / len(training))
-    return _best_size(list(islice(training.folds(_N_FOLDS, seed), n_used)), path, patience)
+    return best_size(list(islice(training.folds(_N_FOLDS, seed), n_used)), path, patience)
 
 
-def _best_size(
-    folds: list[tuple[TrainingSet, TrainingSet]], path: Path, patience: int
+def best_size(
+    folds: list[tuple[TrainingSet, TrainingSet]], path: Path, patience: int = _PATIENCE
 ) -> tuple[int, float]:
+    """The same for given pairs of kept and held-out rows."""
     paths = [path(kept, held) for kept, held in folds]
     weights = np.concatenate([held.weights for _, held in folds])
     scale = folds[0][0].schema.target.spread or 1.0

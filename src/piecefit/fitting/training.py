@@ -49,6 +49,9 @@ class TrainingSet:
         y, weights = self.y[index], self.weights[index]
         return replace(self, rows=rows, y=y, weights=weights, sigma=sigma, whole=None)
 
+    def is_all_in(self, sample: TrainingSet) -> bool:
+        return len(sample) == len(self) and self.whole is None
+
     def folds(self, n_folds: int, seed: int) -> Iterator[tuple[TrainingSet, TrainingSet]]:
         """Yield (kept, held out) pairs. Each fold spans the target's whole range."""
         blocks = np.tile(np.arange(n_folds), (-(-len(self) // n_folds), 1))
@@ -122,7 +125,7 @@ def training_set(
     def distinct(position: int) -> Column:
         column, values = read[position]
         # A column of a row-major array is gathered far more quickly from a copy.
-        values = np.ascontiguousarray(values).take(order, out=block[position], mode="clip")
+        values = np.ascontiguousarray(values, float).take(order, out=block[position], mode="clip")
         read[position] = column, values
         column = with_range(column, values, weights)
         return replace(

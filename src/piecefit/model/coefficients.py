@@ -44,8 +44,9 @@ class Coefficients:
         """Evaluate on each row the equation that `numbers` gives for it."""
         total = np.full(len(rows), self.constants.take(numbers))
         for factor, slopes in self.slopes.items():
-            if np.ndim(own := slopes.take(numbers)) or own:
-                total += own * factor.values(rows)
+            if np.ndim(own := slopes.take(numbers, mode="clip")) or own:
+                own *= factor.values(rows)
+                total += own
         for name, effects in self.levels.items():
             total += effects.take(numbers * effects.shape[1] + rows.codes(name).astype(np.intp))
         return total

@@ -155,7 +155,7 @@ def _objects(series: nw.Series[Any], is_category: bool) -> Sequence[object]:
         if not is_category:
             return series.to_list()
         index, distinct = series.to_native().factorize()
-        return Coded(distinct.tolist(), index)
+        return Coded(distinct.tolist(), index.astype(np.min_scalar_type(-len(distinct) - 1)))
     if not (series.implementation.is_polars() and (is_category or series.dtype == nw.String)):
         return series.to_list()
     texts = series.cast(nw.String)

@@ -15,6 +15,8 @@ from piecefit.model.rows import CHUNK_ROWS, Rows, chunks
 from piecefit.model.schema import Schema
 from piecefit.threads import in_threads
 
+_MOST_ROWS_AT_ONCE = 2 * CHUNK_ROWS
+
 
 @dataclass(frozen=True)
 class Value:
@@ -85,11 +87,12 @@ def add_terms(terms: Sequence[Term], rows: Rows) -> Floats:
     total = np.zeros(len(rows))
 
     def add(chunk: slice) -> None:
-        own = rows.take(chunk) if len(rows) > CHUNK_ROWS else rows
+        own = rows.take(chunk) if len(rows) > _MOST_ROWS_AT_ONCE else rows
+        part = total[chunk]
         for term in terms:
-            total[chunk] += term.values(own)
+            part += term.values(own)
 
-    in_threads(add, chunks(len(rows)), len(rows))
+    in_threads(add, chunks(len(rows), _MOST_ROWS_AT_ONCE), len(rows))
     return total
 
 

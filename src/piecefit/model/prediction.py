@@ -99,5 +99,5 @@ def by_chunks(model: Model, table: Any, work: Callable[[Model, Rows], Result]) -
         return work(model, Rows.of(model.schema, chunk.stop - chunk.start, read(chunk)))
 
     # Every split of a large tree costs a few calls in each chunk, however few rows reach it.
-    size = min(max(CHUNK_ROWS, 256 * len(model.pieces)), 8 * CHUNK_ROWS)
+    size = min(max(2 * CHUNK_ROWS, 256 * len(model.pieces)), 8 * CHUNK_ROWS)
     return in_threads(of_chunk, [*chunks(frame.n_rows, size)] or [slice(0, 0)], frame.n_rows)

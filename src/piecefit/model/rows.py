@@ -11,8 +11,8 @@ from piecefit.errors import DataError
 from piecefit.model.schema import Part, Schema
 
 CHUNK_ROWS = 32_768
-_CHUNK_CELLS, _LEAST_CHUNK_ROWS = 500_000, 4096
-# A larger selection of rows does not copy a column just because a part of it is asked for.
+_CHUNK_CELLS, _LEAST_CHUNK_ROWS = 1_000_000, 4096
+# Above this many rows, a second copy of a column is not kept to save time.
 _MOST_COPIED_ROWS = 2 * CHUNK_ROWS
 
 
@@ -78,11 +78,13 @@ class Rows:
         return self._codes[name]
 
     def filled(self, name: str) -> Floats:
-        if name not in self._filled:
-            values, missing = self[name], self.missing(name)
-            fill = self.schema[name].fill
-            self._filled[name] = np.where(missing, fill, values) if missing.any() else values
-        return self._filled[name]
+        if name in self._filled:
+            return self._filled[name]
+        values, missing = self[name], self.missing(name)
+        filled = np.where(missing, self.schema[name].fill, values) if missing.any() else values
+        if filled is values or self._size <= _MOST_COPIED_ROWS:
+            self._filled[name] = filled
+        return filled
 
     def take(self, index: Ints | slice) -> Rows:
         size = len(range(self._size)[index]) if isinstance(index, slice) else len(index)

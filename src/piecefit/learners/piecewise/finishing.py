@@ -22,16 +22,16 @@ from piecefit.model.tree import Split
 
 def on_all_rows(fit: TreeFit, training: TrainingSet) -> Draft:
     """Fit the equations to every row, a chunk at a time, with the gates and the prior fixed."""
-    draft, layout = fit.draft(), fit.layout()
-
-    if len(fit.y) == len(training) and training.whole is None:
+    draft, layout, signs = fit.draft(), fit.layout(), fit.signs
+    if training.is_all_in(fit.sample.data.training):
         equations, weight = fit.equations(layout), float(fit.weights.sum())
     else:
         bare = replace(draft, sample=replace(fit.sample, data=fit.sample.data.without_rows()))
         of_chunk = partial(_sums, type(fit), bare, fit.settings, layout, training.unit)
-        equations, weight = over_rows(training, of_chunk, _added, fit.matrix.shape[1])
+        del fit  # Its matrix is large.
+        equations, weight = over_rows(training, of_chunk, _added, len(draft.design.features))
     # Signs are imposed once the terms have been chosen.
-    posterior = Posterior.of(equations, layout, draft.prior, 0 * fit.signs, weight)
+    posterior = Posterior.of(equations, layout, draft.prior, 0 * signs, weight)
     return replace(draft, posterior=posterior)
 
 

@@ -14,6 +14,7 @@ from piecefit.learners.piecewise.settings import Settings
 from piecefit.learners.piecewise.shape import Shape
 from piecefit.learners.piecewise.shrinkage import Layout, Posterior, Prior
 from piecefit.model.functions import Hinge
+from piecefit.model.rows import chunk_rows, chunks
 
 # Huber's constant for 95% efficiency, times the normal's deviation over its median absolute one.
 _HUBER = 1.345 * 1.4826
@@ -57,7 +58,10 @@ class TreeFit:
         self.prior = draft.prior if draft else Prior.vague(sample.groups)
         self.local = draft.posterior.layout.local if draft else np.arange(1)
         self.matrix = np.empty((len(sample), len(self.design.features) + 2))
-        self.matrix[:, :-1] = self.design.matrix(sample.data.training.rows)
+        rows = sample.data.training.rows
+        for chunk in chunks(len(rows), chunk_rows(self.matrix.shape[1])):
+            own = rows if chunk.stop - chunk.start == len(rows) else rows.take(chunk)
+            self.matrix[chunk, :-1] = self.design.matrix(own)
         self.matrix[:, -1] = self.y
         # Counts the leaves that have been removed, each of which renumbers the others.
         self.n_removals = 0

@@ -104,11 +104,15 @@ class Learning:
 
     def _polished(self, draft: Draft) -> Model:
         rows = self.training.sample(GATE_ROWS, self.settings.seed)
+        draft = on_all_rows(self._settled(draft, rows), self.training)
+        model = finished(draft, self.training, self.settings)
+        return fitted_to_all_rows(model, rows, self.training, self.limits)
+
+    def _settled(self, draft: Draft, rows: TrainingSet) -> TreeFit:
         fit = self.kind(draft.sample.on(rows), self._settings_for(rows), draft)
         fit.solve()
         fit.settle(LAST_REFINEMENTS, _TOLERANCE)
-        model = finished(on_all_rows(fit, self.training), self.training, self.settings)
-        return fitted_to_all_rows(model, rows, self.training, self.limits)
+        return fit
 
     def _imitation(self, direct: Draft, teachers: Round) -> Model | None:
         """Return None if there is nothing to gain, or a piece would have too few real rows."""

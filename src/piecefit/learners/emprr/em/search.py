@@ -39,6 +39,7 @@ class Search:
         self.data = Scaled.of(training)
         self.max_iter = problem.max_iter or _FINE_STEPS
         self.n_steps = 0
+        self._grown: dict[tuple[Space, bool], list[Mixture]] = {}
         least = 1 if training.is_table_of_cases else LEAST_ROWS
         self.least_rows = max(1, min(least, len(training) // (2 * (problem.n_regimes or 1))))
         linear = tuple(linear_features(training, problem.names))
@@ -75,8 +76,14 @@ class Search:
 
     def grown(self, space: Space, insist: bool = False) -> Iterator[Mixture]:
         """Yield mixtures of one regime, two regimes and so on, while a regime can be divided."""
-        mixture = Mixture.behind([], [space], self.data.weights)
+        known = self._grown.setdefault((space, insist), [])
+        yield from known
+        if known:
+            mixture = self._larger(known[-1], insist)
+        else:
+            mixture = Mixture.behind([], [space], self.data.weights)
         while mixture:
+            known.append(mixture.bare())
             yield mixture
             mixture = self._larger(mixture, insist)
 

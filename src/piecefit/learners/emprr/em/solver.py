@@ -9,7 +9,7 @@ from piecefit.errors import FormulaError, OptionError
 from piecefit.fitting.assembly import assemble
 from piecefit.fitting.jumps import fitted_to_all_rows
 from piecefit.fitting.overall import Scaled
-from piecefit.fitting.sizing import fitted_values, validated_size
+from piecefit.fitting.sizing import best_size, fitted_values, validated_size
 from piecefit.fitting.ties import first_best
 from piecefit.fitting.training import TrainingSet
 from piecefit.learners.emprr.em.gates import Gate
@@ -40,17 +40,25 @@ def _searched(
     """Return the pieces and the rest of a `Solution`, which frees the search's large arrays."""
     # A user's start may set apart a few rows, which a small sample could miss.
     smaller = larger if problem.cuts is not None else larger.sample(GROWTH_ROWS, seed)
+    spare = None
+    if len(smaller) < len(larger) < len(training):
+        # With rows to spare, the regimes that they judge are kept, and not grown a second time.
+        kept, held = next(larger.folds(2, seed))
+        smaller, spare = kept.sample(GROWTH_ROWS, seed), held.sample(GROWTH_ROWS // 2, seed)
+
+    search = Search(smaller, problem)
 
     def path(kept: TrainingSet, held: TrainingSet) -> Iterator[Floats]:
-        search = Search(kept, problem)
-        for mixture in islice(search.grown(search.spaces[0]), max_regimes):
-            pieces = sharp_pieces(mixture, search.layout, search.data)
+        own = search if kept is smaller else Search(kept, problem)
+        for mixture in islice(own.grown(own.spaces[0]), max_regimes):
+            pieces = sharp_pieces(mixture, own.layout, own.data)
             yield fitted_values(assemble(kept, pieces, tidied=False), held)
 
     size, error = problem.n_regimes, None
-    if size is None:
+    if size is None and spare is not None:
+        size, error = best_size([(smaller, spare)], path)
+    elif size is None:
         size, error = validated_size(smaller, path, seed)
-    search = Search(smaller, problem)
     mixture = _best(list(_starts(search, problem, size)))
     if problem.n_regimes is None:
         mixture = search.lean(mixture)
