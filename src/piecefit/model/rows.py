@@ -11,7 +11,7 @@ from piecefit.errors import DataError
 from piecefit.model.schema import Part, Schema
 
 CHUNK_ROWS = 32_768
-_CHUNK_CELLS, _LEAST_CHUNK_ROWS = 1_000_000, 4096
+_CHUNK_CELLS, _LEAST_CHUNK_ROWS = 500_000, 4096
 # Above this many rows, a second copy of a column is not kept to save time.
 _MOST_COPIED_ROWS = 2 * CHUNK_ROWS
 
