@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 
 from piecefit.model.cells import to_number
+from piecefit.tables.sources import check_width
 
 # Left to guess these, DuckDB skips rows, takes # for a comment and an apostrophe for a quote.
 FIXED_DIALECT = """header = false, skip = 0, comment = '', quote = '"', escape = '"',
@@ -63,6 +64,8 @@ def separator_of(lines: Sequence[str], database: duckdb.DuckDBPyConnection, fold
     if shared := set(_SEPARATOR.findall(separated[0])) & set("".join(separated[1:])):
         others = dict.fromkeys(map(ord, set(",;|\t") - shared), " ")
         separated = [line.translate(others) for line in separated]
+    # The sniffer needs a gigabyte for a table at the limit, so a wider one is refused first.
+    check_width(1 + min(max(map(line.count, ",;|\t")) for line in separated))
     sample = folder / "sample.csv"
     sample.write_text("\n".join(separated).replace('"', "") + "\n", encoding="utf-8")
     return str(database.execute(_SNIFF, {"path": glob.escape(str(sample))}).fetchall()[0][0])
