@@ -4,6 +4,7 @@ import pytest
 
 from piecefit import EMPRRegressor, datasets
 from piecefit.learners.emprr.em import solver
+from piecefit.learners.emprr.em.search import Search
 
 
 def rmse(estimator, X, y):
@@ -59,3 +60,13 @@ def test_predictions_far_from_the_data_stay_near_the_targets():
     X, y = datasets.make_model2()
     far = EMPRRegressor(3).fit(X, y).predict(X * 1e6)
     assert np.abs(far - y.mean()).max() < np.ptp(y)
+
+
+def test_with_rows_to_spare_each_size_is_grown_once_and_judged_on_them(monkeypatch):
+    monkeypatch.setattr(solver, "GROWTH_ROWS", 600)
+    monkeypatch.setattr(solver, "BOUNDARY_ROWS", 1500)
+    sizes, larger = [], Search._larger
+    monkeypatch.setattr(Search, "_larger", lambda s, m, i: sizes.append(len(m)) or larger(s, m, i))
+    fitted = EMPRRegressor().fit(*datasets.make_planes(3000))
+    assert len(fitted.model_.pieces) == 2
+    assert sizes == sorted(set(sizes))
