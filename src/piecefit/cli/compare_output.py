@@ -52,7 +52,7 @@ def present(comparison: Comparison, annotated: Comparison, request: Any, as_csv:
         terminal.notice(f"Saved the report to {request.report}.")
     if request.as_json or as_csv:
         for caution in cautions(comparison):
-            terminal.note(f"{caution}")
+            terminal.note(caution)
     if request.as_json:
         terminal.json_result(_document(annotated))
     elif as_csv:

@@ -11,10 +11,11 @@ from piecefit.arrays import Bools
 from piecefit.cli import terminal
 from piecefit.cli.outputs import check_output
 from piecefit.cli.samples import Sample
-from piecefit.cli.validation import Folds, folds_for
+from piecefit.cli.validation import folds_for
 from piecefit.errors import OptionError, PiecefitError
 from piecefit.evaluation.metrics import rmse
 from piecefit.files import replacing
+from piecefit.fitting.folds import Folds
 from piecefit.model import spelling
 from piecefit.report.findings import Findings, Score
 

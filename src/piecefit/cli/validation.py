@@ -1,12 +1,10 @@
 """Folds for --cv that respect --group-by and --order-by."""
 
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from piecefit.arrays import Floats, Ints
+from piecefit.arrays import Floats
 from piecefit.cli.options_text import spelled_as_flags
 from piecefit.cli.samples import Sample
 from piecefit.evaluation.metrics import rmse
@@ -15,25 +13,9 @@ from piecefit.fitting.held_out import cross_predicted
 from piecefit.model.names import match_names
 
 
-@dataclass(frozen=True)
-class Folds:
-    splits: list[folds.Split]
-    label: str
-
-    @property
-    def scored(self) -> Ints:
-        return np.concatenate([held for _, held in self.splits])
-
-    @property
-    def ordered(self) -> bool:
-        """Only folds in order leave rows of the first fit unpredicted."""
-        return not np.isin(self.splits[0][0], self.scored).all()
-
-
-def folds_for(estimator: Any, training: Sample, n_folds: int) -> Folds:
+def folds_for(estimator: Any, training: Sample, n_folds: int) -> folds.Folds:
     with spelled_as_flags(["group_by", "order_by"]):
-        made = folds.folds_for(estimator, training.X, training.y, n_folds)
-    return Folds(made.splits, f"cross-validated, {n_folds} folds {made.manner}".strip())
+        return folds.folds_for(estimator, training.X, training.y, n_folds)
 
 
 def cross_validated_rmse(

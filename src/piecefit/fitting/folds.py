@@ -23,6 +23,16 @@ class Folds:
 
     splits: list[Split]
     manner: str = ""
+    ordered: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"cross-validated, {len(self.splits)} folds {self.manner}".strip()
+
+    @property
+    def scored(self) -> Ints:
+        """The rows that are predicted. Folds in order leave out the earliest."""
+        return np.concatenate([held for _, held in self.splits])
 
 
 def folds_for(owner: Any, X: pd.DataFrame, y: pd.Series, n_folds: int, seed: int = 0) -> Folds:
@@ -31,8 +41,8 @@ def folds_for(owner: Any, X: pd.DataFrame, y: pd.Series, n_folds: int, seed: int
         numbers = grouped_folds(X[name], n_folds, seed)
         return Folds(splits_of(numbers), f"grouped by {spelling.name(name)}")
     if (name := column_of(owner, "order_by", X)) is not None:
-        numbers = ordered_folds(X[name], n_folds)
-        return Folds(splits_of(numbers, ordered=True), f"in order of {spelling.name(name)}")
+        splits = splits_of(ordered_folds(X[name], n_folds), ordered=True)
+        return Folds(splits, f"in order of {spelling.name(name)}", ordered=True)
     return Folds(splits_of(draw_folds(X, y, n_folds, seed)))
 
 

@@ -56,9 +56,7 @@ def describe(model: Model, *, exact: bool = False, width: int = 100) -> str:
         lines += wrap(words, width, f"  {name} = ", _INDENT)
     for number, piece in enumerate(pieces, start=1):
         words = phrases.function_words(piece.function, model.schema, exact=exact)
-        if shared:
-            end = len(words) - len(getattr(piece.function, "parameters", ()))
-            words = [SHARED] if words == ["0"] else [*words[:end], f"+ {SHARED}", *words[end:]]
+        words = with_shared(words, piece) if shared else words
         lines += [
             "",
             *wrap(f"Piece {number}{piece_statistics(piece, model)}".split(), width, rest="    "),
@@ -90,6 +88,12 @@ def wrap(words: list[str], width: int, first: str = "", rest: str = "") -> list[
 
 def _parts(word: str) -> list[str]:
     return [part.lstrip(" ") for part in _UP_TO_A_COMMA.findall(word)] or [word]
+
+
+def with_shared(words: list[str], piece: Piece) -> list[str]:
+    """End a piece's equation with the shared terms, ahead of a formula's parameters."""
+    end = len(words) - len(getattr(piece.function, "parameters", ()))
+    return [SHARED] if words == ["0"] else [*words[:end], f"+ {SHARED}", *words[end:]]
 
 
 def tree_outline(split: Split, model: Model, width: int, path: Region = ()) -> Iterator[str]:

@@ -14,7 +14,7 @@ from piecefit.model.text import named_scores, piece_statistics, reading_rule
 from piecefit.report import tex
 from piecefit.report.tex_phrases import function_words, region_words, sum_words
 
-SHARED = r"\text{shared terms}"
+_SHARED = r"\text{shared terms}"
 _DEGREE = "1/(1 + exp(-d/width))"
 
 # The word in the margin, and the words of the mathematics beside it.
@@ -44,7 +44,7 @@ def to_latex(model: Any, *, width: int = 62) -> str:
         heading = rf"\textbf{{Piece {number}}}{tex.escape(piece_statistics(piece, model))}"
         blocks.append(_display(heading, list(_piece_lines(piece, model, scores)), width))
     if shared:
-        lines = [("", [f"{SHARED} =", *function_words(common, schema)])]
+        lines = [("", [f"{_SHARED} =", *function_words(common, schema)])]
         blocks.append(_display(r"\textbf{In every piece}", lines, width))
     blocks += [_note(words, model) for words in notes(model, exact=False)]
     start = "% Needs \\usepackage{amsmath}.\n\\begingroup\\allowdisplaybreaks\\raggedright\n"
@@ -59,7 +59,7 @@ def _piece_lines(
         yield "and" if position else "if", words
     words = function_words(piece.function, schema)
     if model.shared_terms:
-        words = [SHARED] if words == ["0"] else [*words, f"+ {SHARED}"]
+        words = [_SHARED] if words == ["0"] else [*words, f"+ {_SHARED}"]
     target = tex.name(schema.target.name)
     target = rf"\log({target})" if schema.target.log else target
     sign = r"\mathrel{{+}{=}}" if model.combiner == "sum" else "="

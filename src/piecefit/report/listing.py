@@ -97,10 +97,7 @@ def _folded(blocks: list[Block], *, in_order: bool) -> tuple[list[Block], list[B
 def _lines(piece: Piece, conditions: list[list[str]], model: Model) -> list[Line]:
     lines = [Line("and" if n else "if", words) for n, words in enumerate(conditions)]
     words = phrases.function_words(piece.function, model.schema)
-    if model.shared_terms:
-        end = len(words) - len(getattr(piece.function, "parameters", ()))
-        added = [*words[:end], f"+ {text.SHARED}", *words[end:]]
-        words = [text.SHARED] if words == ["0"] else added
+    words = text.with_shared(words, piece) if model.shared_terms else words
     target = spelling.name(model.schema.target.name)
     target = f"log({target})" if model.schema.target.log else target
     is_rest = model.combiner == "first" and len(model.pieces) > 1
