@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from sklearn.model_selection import KFold, train_test_split
+from sklearn.model_selection import train_test_split
 
 import piecefit
 from benchmarks.markdown import print_section
-from benchmarks.scoring import N_FOLDS
+from benchmarks.scoring import N_FOLDS, ten_folds
 from benchmarks.suites import SUITES, add_data_dir, find_table, load_table
 from piecefit.cli.methods import METHODS
 
@@ -21,7 +21,7 @@ _LEAST_ROWS, _CALIBRATION_SHARE = 2000, 0.2
 def coverage(path: Path, method: str, level: float, n_folds: int) -> dict[str, object]:
     """In each fold, a fifth of the training rows is kept from the fit and calibrates it."""
     (X, y), hits, widths = load_table(path), [], []
-    for train, test in list(KFold(N_FOLDS, shuffle=True, random_state=0).split(X))[:n_folds]:
+    for train, test in ten_folds(len(y))[:n_folds]:
         kept, held = train_test_split(train, test_size=_CALIBRATION_SHARE, random_state=0)
         estimator = getattr(piecefit, METHODS[method])().fit(X.iloc[kept], y.iloc[kept])
         estimator.calibrate(X.iloc[held], y.iloc[held])

@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold
 from benchmarks.fitted import Fitted, Method
 from benchmarks.methods import find_method
 from benchmarks.suites import load_table
+from piecefit.arrays import Ints
 
 N_FOLDS = 10
 _WARM_UP_ROWS = 500
@@ -37,9 +38,14 @@ def rmse(errors: ArrayLike) -> float:
     return float(np.sqrt(np.mean(np.square(np.asarray(errors)))))
 
 
+def ten_folds(n_rows: int) -> list[tuple[Ints, Ints]]:
+    """Return the positions of each fold's training rows and test rows."""
+    return list(KFold(N_FOLDS, shuffle=True, random_state=0).split(range(n_rows)))
+
+
 def score_fold(path: Path, label: str, fold: int) -> dict[str, float]:
     X, y = load_table(path)
-    train, test = list(KFold(N_FOLDS, shuffle=True, random_state=0).split(X))[fold]
+    train, test = ten_folds(len(y))[fold]
     method = find_method(label)
     try:
         if label not in _warm_methods():

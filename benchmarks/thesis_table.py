@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import KFold
 
 import piecefit
 from benchmarks.markdown import print_section
-from benchmarks.scoring import N_FOLDS, rmse
+from benchmarks.scoring import rmse, ten_folds
 from benchmarks.suites import add_data_dir, find_table, load_table
 from piecefit import datasets
 from piecefit.errors import PiecefitError
@@ -97,7 +96,7 @@ def joined_model1() -> tuple[pd.DataFrame, pd.Series]:
 def fold_errors(X: pd.DataFrame, y: pd.Series, **variant: object) -> np.ndarray:
     """Return a row of training and test RMSE for each fold."""
     errors = []
-    for train, test in KFold(N_FOLDS, shuffle=True, random_state=0).split(X):
+    for train, test in ten_folds(len(y)):
         estimator = piecefit.EMPRRegressor(solver="thesis", extrapolation="linear", **variant)
         residuals = estimator.fit(X.iloc[train], y.iloc[train]).predict(X) - y.to_numpy()
         errors.append((rmse(residuals[train]), rmse(residuals[test])))

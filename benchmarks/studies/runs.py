@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 from joblib import Memory, Parallel, delayed
-from sklearn.model_selection import KFold
 
 from benchmarks.methods import find_method
-from benchmarks.scoring import N_FOLDS, rmse
+from benchmarks.scoring import N_FOLDS, rmse, ten_folds
 from benchmarks.suites import find_table, load_table
 from piecefit import datasets
 from piecefit.errors import OptionError
@@ -75,7 +74,7 @@ def _table(data_dir: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
 
 def _score(data_dir: Path, table: str, label: str, fold: int) -> dict[str, float]:
     X, y = _table(data_dir, table)
-    train, test = list(KFold(N_FOLDS, shuffle=True, random_state=0).split(X))[fold]
+    train, test = ten_folds(len(y))[fold]
     fitted = find_method(label)(X.iloc[train], y.iloc[train])
     errors = fitted.predict(X) - y.to_numpy()
     return {
