@@ -10,7 +10,7 @@ import pytest
 from piecefit.cli.parts import read_parts
 from piecefit.cli.samples import Roles, read_training
 from piecefit.errors import DataError
-from piecefit.tables import blocks, profiles
+from piecefit.tables import profiles
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.reading import TableFile
 
@@ -19,10 +19,7 @@ N = 210
 Y = [(37 * i) % 101 for i in range(N)]
 
 
-@pytest.fixture(autouse=True)
-def tiny_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "TEXT_BYTES", 1)
-    monkeypatch.setattr(blocks, "PARQUET_BYTES", 10_000)
+pytestmark = pytest.mark.usefixtures("tiny_blocks")
 
 
 @pytest.fixture

@@ -13,15 +13,12 @@ import pytest
 from piecefit import load
 from piecefit.cli import scheduler
 from piecefit.learners.curve import groups
-from piecefit.tables import blocks, reading
+from piecefit.tables import reading
 
 SMALL_FIT = ("--max-pieces", "2", "--transitions", "sharp")
 
 
-@pytest.fixture(autouse=True)
-def tiny_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "TEXT_BYTES", 1)
-    monkeypatch.setattr(blocks, "PARQUET_BYTES", 12_000)
+pytestmark = pytest.mark.usefixtures("tiny_blocks")
 
 
 @pytest.fixture
