@@ -6,7 +6,7 @@ import pytest
 
 from piecefit.errors import ModelError
 from piecefit.model.conditions import CategorySet
-from piecefit.model.functions import Formula, Indicator, Parameter, Sum
+from piecefit.model.functions import Formula, Hinge, Indicator, Parameter, Sum
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
 from piecefit.model.schema import Column, Schema, Target
@@ -105,3 +105,10 @@ def test_it_compiles_with_amsmath_alone_and_fits_the_page(tmp_path):
     assert done.returncode == 0, done.stdout
     log = (tmp_path / "all.log").read_text(errors="replace")
     assert not re.findall(r"Overfull \\hbox.*|Missing character.*", log)
+
+
+def test_a_hinge_at_zero_subtracts_nothing():
+    terms = term(2.0, Hinge("x", 0.0)), term(3.0, Hinge("x", 0.0, "below"))
+    model = Model(Schema((Column("x", bounds=(-1.0, 1.0)),)), (Piece((), Sum(terms)),))
+    assert "2*max(0, x) + 3*max(0, -x)" in str(model)
+    assert re.findall(r"\\max\(0, (.*?)\)", to_latex(model)) == [r"\textsf{x}", r"-\textsf{x}"]

@@ -132,6 +132,8 @@ def _factor_text(factor: Factor, schema: Schema) -> str:
     if isinstance(factor, Hinge):
         if factor.side == "above":
             return f"max(0, {_difference(column, factor.knot)})"
+        if factor.knot == 0 and column.kind == "number":
+            return f"max(0, -{spelling.column_name(column)})"
         return f"max(0, {spelling.value_of(column, factor.knot)} - {spelling.column_name(column)})"
     if factor.centre or column.kind == "date":
         return f"({_difference(column, factor.centre)})"
@@ -139,6 +141,8 @@ def _factor_text(factor: Factor, schema: Schema) -> str:
 
 
 def _difference(column: Column, origin: float) -> str:
+    if origin == 0 and column.kind == "number":
+        return spelling.column_name(column)
     if origin < 0 and column.kind == "number":
         return f"{spelling.column_name(column)} + {spelling.exact(-origin)}"
     return f"{spelling.column_name(column)} - {spelling.value_of(column, origin)}"

@@ -114,6 +114,8 @@ def _factor_words(factor: Factor, schema: Schema) -> list[str]:
     if isinstance(factor, Hinge):
         if factor.side == "above":
             return [rf"\max(0, {_difference(column, factor.knot)})"]
+        if factor.knot == 0 and column.kind == "number":
+            return [rf"\max(0, -{tex.column_name(column)})"]
         return [rf"\max(0, {tex.value_of(column, factor.knot)} - {tex.column_name(column)})"]
     if factor.centre or column.kind == "date":
         return [f"({_difference(column, factor.centre)})"]
@@ -121,6 +123,8 @@ def _factor_words(factor: Factor, schema: Schema) -> list[str]:
 
 
 def _difference(column: Column, origin: float) -> str:
+    if origin == 0 and column.kind == "number":
+        return tex.column_name(column)
     if origin < 0 and column.kind == "number":
         return f"{tex.column_name(column)} + {tex.number(-origin)}"
     return f"{tex.column_name(column)} - {tex.value_of(column, origin)}"
