@@ -36,8 +36,12 @@ def one_blas_thread() -> AbstractContextManager[object]:
 class Estimator(RegressorMixin, BaseEstimator):
     """A subclass stores its options in `__init__` and supplies `_learner`."""
 
-    extrapolation: str
     log_target: bool
+
+    @property
+    def _extrapolation(self) -> Extrapolation:
+        """A learner of constants has no such option."""
+        return cast(Extrapolation, getattr(self, "extrapolation", "clip"))
 
     @property
     def _fits_partitions(self) -> bool:
@@ -50,7 +54,7 @@ class Estimator(RegressorMixin, BaseEstimator):
 
     def _checked_learner(self) -> Callable[[TrainingSet], Model]:
         """Check the options that all estimators share too. The command line calls this early."""
-        options.choice("extrapolation", self.extrapolation, ("clip", "linear"))
+        options.choice("extrapolation", self._extrapolation, ("clip", "linear"))
         options.flag("log_target", self.log_target)
         return self._learner()
 
@@ -65,7 +69,7 @@ class Estimator(RegressorMixin, BaseEstimator):
             message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         with one_blas_thread():
-            extrapolation = cast(Extrapolation, self.extrapolation)
+            extrapolation = self._extrapolation
             if is_lazy(X) or isinstance(X, Partitions):
                 training = self._surveyed(X, y, sample_weight, extrapolation)
             else:

@@ -54,9 +54,6 @@ class RuleEnsembleRegressor(Estimator):
         The fitted model. Its first piece is the constant.
     """
 
-    # Rules predict constants, so there is nothing to choose.
-    extrapolation = "clip"
-
     def __init__(
         self,
         n_rules: int = 100,

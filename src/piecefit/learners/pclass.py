@@ -56,9 +56,6 @@ class PClassRegressor(Estimator):
         The number of classes that was used.
     """
 
-    # Rules predict constants, so there is nothing to choose.
-    extrapolation = "clip"
-
     def __init__(
         self,
         n_classes: int | None = None,
