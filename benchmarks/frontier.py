@@ -23,6 +23,7 @@ _NAMES = {
     "m5": "M5'",
     "m5rules": "M5Rules",
     "functional-tree": "functional tree",
+    "mars": "MARS",
     "ols": "least squares",
     "m5p": "Weka M5P",
     "cubist": "Cubist",
