@@ -11,6 +11,7 @@ from piecefit.learners.trees.discriminant import turned
 from piecefit.learners.trees.regression import fit_nodes
 from piecefit.model.functions import Term, add_terms
 from piecefit.model.regions import HalfSpace
+from piecefit.model.rows import chunks
 from piecefit.threads import in_threads
 
 # A smaller node's fit is too loose to split on.
@@ -42,7 +43,7 @@ class Slanting:
             if np.count_nonzero(fit[0, 1:]) > 1:
                 rows = index[spans[node, 0] : spans[node, 1]]
                 directions[node] = fit[0, 1:]
-                values = matrix[rows, 1:-1].dot(directions[node])
+                values = _along(directions[node], matrix[:, 1:-1], rows)
                 self.codes[rows, -1] = 1 + (values - values.min()) / np.ptp(values) * _CODE_RANGE
 
         in_threads(encode, np.flatnonzero(sizes >= _LEAST_ROWS).tolist(), int(sizes.sum()))
@@ -61,12 +62,17 @@ class Slanting:
         found = turned(inputs - centres, data.y[sample], data.weights[sample], places < n_low)
         if found is None:
             return None
-        is_low = (matrix[rows, :-1] - centres) @ found < 0
+        is_low = _along(found, matrix[:, :-1], rows) < centres @ found
         weights = data.weights[rows]
         if min(weights @ is_low, weights @ ~is_low) < self.least_weight:
             return None
         rows[:] = np.append(np.sort(rows[is_low]), np.sort(rows[~is_low]))
         return found[1:], int(is_low.sum())
+
+
+def _along(direction: Floats, matrix: Floats, rows: Ints) -> Floats:
+    """In chunks, because picking a large node's rows would copy most of the matrix."""
+    return np.concatenate([matrix[rows[chunk]].dot(direction) for chunk in chunks(len(rows))])
 
 
 def slanted_condition(
