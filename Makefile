@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+EXTRAS := test,lint,docs
 BIN := $(VENV)/bin
 # Only the modules that are imported get compiled, which needs Python to keep the result.
 unexport PYTHONDONTWRITEBYTECODE
@@ -20,11 +21,11 @@ test: tools
 test-all: tools
 	$(PYTEST)
 
-# Each lower bound in pyproject.toml becomes an exact version.
+# Each lower bound in pyproject.toml becomes an exact version. The linters need newer ones.
 test-oldest:
 	$(PYTHON) -m venv build/oldest
 	sed -nE 's/.*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml >build/oldest/pins.txt
-	$(MAKE) test VENV=build/oldest PIP_FLAGS="--constraint build/oldest/pins.txt"
+	$(MAKE) test VENV=build/oldest EXTRAS=test PIP_FLAGS="--constraint build/oldest/pins.txt"
 
 docs: tools
 	$(BIN)/mkdocs build
@@ -46,5 +47,5 @@ $(VENV)/has-piecefit: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/has-tools: pyproject.toml | $(BIN)/python
-	$(INSTALL) ".[test,lint,docs]"
+	$(INSTALL) ".[$(EXTRAS)]"
 	touch $@ $(VENV)/has-piecefit
