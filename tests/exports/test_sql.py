@@ -1,5 +1,6 @@
 """SQL on tables as people have them: loaded from files, mistyped, or scored before."""
 
+import re
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -105,3 +106,24 @@ def test_a_query_computes_each_step_once_in_sqlite():
         query = piecefit.export(model, "sql", table="t")
         database.execute(query).fetchall()
     assert 0 < len(calls) <= query.count("TANH(")
+
+
+def among_levels(n_chosen):
+    levels = tuple(f"level {n}" for n in range(n_chosen + 2))
+    chosen = Indicator(CategorySet("x", levels[:n_chosen]))
+    return single(Schema((Column("x", "category", levels),)), Sum((term(1.0, chosen),))), levels
+
+
+@pytest.mark.parametrize("dialect", [None, "duckdb"])
+@pytest.mark.parametrize("model", [TWICE, among_levels(30)[0]], ids=["number", "levels"])
+def test_no_list_is_so_long_that_duckdb_1_would_make_a_join_of_it(model, dialect):
+    lists = re.findall(r" IN \(([^()]*)\)", piecefit.export(model, "sql", dialect=dialect))
+    assert max(len(items.split(",")) for items in lists) == 4
+
+
+@pytest.mark.parametrize("run", EMBEDDED)
+@pytest.mark.parametrize("n_chosen", [4, 5, 400, 5000])
+def test_any_number_of_levels_is_matched(run, n_chosen, tmp_path):
+    model, levels = among_levels(n_chosen)
+    rows = pd.DataFrame({"x": [levels[0], levels[n_chosen - 1], levels[n_chosen], None]})
+    assert run(model, rows, tmp_path) == [1, 1, 0, 0]

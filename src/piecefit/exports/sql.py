@@ -16,6 +16,10 @@ DIALECTS = ("sqlite", "duckdb", "postgresql")
 # PostgreSQL raises an error where exp overflows or underflows.
 _EXP_LIMIT = 700.0
 _MOST_CHARACTERS = 20_000_000
+# DuckDB 1 makes a join of each longer IN list, and takes minutes to plan some hundreds of joins.
+_LONGEST_LIST = 4
+# SQLite nests each OR, and refuses a depth of 1,000.
+_MOST_LISTS = 100
 
 
 class _Sql(Printer):
@@ -98,8 +102,8 @@ class _Sql(Printer):
                     f"NULLIF(CAST({column} AS DOUBLE PRECISION), 'NaN') IS NULL", COMPARISON
                 )
             # SQLite would read such text as zero.
-            marks = ", ".join(map(_literal, MISSING_TEXTS))
-            marked = f"LOWER(TRIM(COALESCE({text}, ''))) IN ({marks})"
+            marks = [_literal(mark) for mark in MISSING_TEXTS]
+            marked = self._is_in(f"LOWER(TRIM(COALESCE({text}, '')))", marks)
             if self.dialect == "duckdb" and node.column.kind == "number":
                 return Text(f"COALESCE(ISNAN(TRY_CAST({column} AS DOUBLE)), {marked})")
             return Text(marked, COMPARISON)
@@ -110,14 +114,19 @@ class _Sql(Printer):
     def among(self, node: Among) -> Text:
         source = node.value.value if isinstance(node.value, Step) else node.value
         if not isinstance(source, Read):
-            return Text(
-                f"{self.text(node.value)} IN ({', '.join(map(str, node.codes))})", COMPARISON
-            )
+            codes = [str(code) for code in node.codes]
+            return Text(self._is_in(self.text(node.value), codes), COMPARISON)
         known = self._spellings(source.column)
-        texts = ", ".join(_literal(text) for text, code in known.items() if code in node.codes)
+        texts = [_literal(text) for text, code in known.items() if code in node.codes]
         cell = f"CAST({self.name(source.column.name)} AS TEXT)"
         cell = f"TRIM({cell})" if all(text == text.strip() for text in known) else cell
-        return Text(f"COALESCE({cell} IN ({texts}), FALSE)")
+        return Text(f"COALESCE({self._is_in(cell, texts)}, FALSE)")
+
+    def _is_in(self, value: str, items: Sequence[str]) -> str:
+        lists = [items[at : at + _LONGEST_LIST] for at in range(0, len(items), _LONGEST_LIST)]
+        if self.dialect in (None, "duckdb") and 1 < len(lists) <= _MOST_LISTS:
+            return "(" + " OR ".join(self._is_in(value, part) for part in lists) + ")"
+        return f"{value} IN ({', '.join(items)})"
 
     def choice(self, node: Choice) -> Text:
         gap = "\n  " if len(node.cases) > 1 else " "
