@@ -118,7 +118,7 @@ def _choices(column: Column, number: int) -> dict[str, str]:
 
 
 class _Exact(float):
-    """XlsxWriter keeps 16 digits, and a row on a threshold may need 17."""
+    """XlsxWriter keeps 16 digits, and a row on a threshold may need 17. Works from 3.2.1."""
 
     def __format__(self, _: str) -> str:
         return repr(float(self))
