@@ -19,7 +19,7 @@ from tests.fitting.parted import ESTIMATORS, assert_as_good, kinked
 
 @pytest.fixture(autouse=True)
 def client(cluster, monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 2000)
+    monkeypatch.setattr(survey, "SAMPLE_ROWS", 4000)
     with Client(cluster) as connected:
         yield connected
 
