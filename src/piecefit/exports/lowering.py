@@ -23,6 +23,7 @@ from piecefit.model.functions import Factor, Formula, Hinge, Indicator, Term
 from piecefit.model.model import Model
 from piecefit.model.pieces import Piece
 from piecefit.model.regions import Condition, HalfSpace, Region, is_gradual
+from piecefit.model.rows import chunks
 from piecefit.model.schema import Column
 from piecefit.model.text import headline
 
@@ -44,8 +45,7 @@ def _chain(name: str, operands: Iterable[Expression], empty: Expression) -> Expr
 
 def _total(parts: list[Expression]) -> Expression:
     if len(parts) > _LONGEST_SUM:
-        starts = range(0, len(parts), _LONGEST_SUM)
-        return _total([_total(parts[start : start + _LONGEST_SUM]) for start in starts])
+        return _total([_total(parts[chunk]) for chunk in chunks(len(parts), _LONGEST_SUM)])
     return _chain("+", parts, 0.0)
 
 

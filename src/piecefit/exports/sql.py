@@ -10,6 +10,7 @@ from piecefit.errors import OptionError
 from piecefit.exports.expression import Among, Apply, Choice, Expression, Program, Read, Step
 from piecefit.exports.levels import MISSING_TEXTS, database_spellings
 from piecefit.exports.printer import COMPARISON, PRODUCT, SUM, Printer, Text
+from piecefit.model.rows import chunks
 from piecefit.model.schema import Column
 
 DIALECTS = ("sqlite", "duckdb", "postgresql")
@@ -123,7 +124,7 @@ class _Sql(Printer):
         return Text(f"COALESCE({self._is_in(cell, texts)}, FALSE)")
 
     def _is_in(self, value: str, items: Sequence[str]) -> str:
-        lists = [items[at : at + _LONGEST_LIST] for at in range(0, len(items), _LONGEST_LIST)]
+        lists = [items[chunk] for chunk in chunks(len(items), _LONGEST_LIST)]
         if self.dialect in (None, "duckdb") and 1 < len(lists) <= _MOST_LISTS:
             return "(" + " OR ".join(self._is_in(value, part) for part in lists) + ")"
         return f"{value} IN ({', '.join(items)})"
