@@ -22,6 +22,7 @@ from piecefit.cli import samples
 from piecefit.cli.samples import Roles, RowCount
 from piecefit.errors import DataError
 from piecefit.fitting.partitions import Loaded, Loader, Part, Partitions
+from piecefit.model.rows import chunks
 from piecefit.model.schema import Column, Kind
 from piecefit.tables.blocks import blocks_of, stretches_of
 from piecefit.tables.notices import Notices, once_each
@@ -166,8 +167,8 @@ def _profiles(drafted: _Drafted, table: BlockTable) -> Iterator[Profile]:
 
 
 def _survey_on(client: Any, stretches: list[Stretch], survey: _Survey, table: BlockTable) -> None:
-    for start in range(0, len(stretches), _BLOCKS_AT_ONCE):
-        own = stretches[start : start + _BLOCKS_AT_ONCE]
+    for chunk in chunks(len(stretches), _BLOCKS_AT_ONCE):
+        own = stretches[chunk]
         for future in client.map(partial(_survey_stretch, deepcopy(survey.plan)), own, pure=False):
             if isinstance(outcome := future.result(), DataError):
                 raise outcome

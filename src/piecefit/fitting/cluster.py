@@ -12,6 +12,7 @@ import pandas as pd
 from piecefit.errors import DataError
 from piecefit.fitting.partitions import Loader, Part, Partitions
 from piecefit.model.lazy import is_lazy
+from piecefit.model.rows import chunks
 from piecefit.model.vectors import vector
 from piecefit.threads import Result
 
@@ -31,10 +32,7 @@ class _Delayed(Partitions):
         sent = dask.delayed(_Sealed(work), traverse=False)
         results = [dask.delayed(_Sealed.run)(sent, part) for part in self.parts]
         while len(results) > 1:
-            groups = (
-                results[first : first + _MERGED_AT_ONCE]
-                for first in range(0, len(results), _MERGED_AT_ONCE)
-            )
+            groups = (results[chunk] for chunk in chunks(len(results), _MERGED_AT_ONCE))
             results = [dask.delayed(_merged)(merge, *group) for group in groups]
         return results[0].compute()
 

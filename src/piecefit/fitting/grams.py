@@ -8,6 +8,7 @@ import numpy as np
 
 from piecefit.arrays import Floats
 from piecefit.fitting.compiled import summing_kernel
+from piecefit.model.rows import chunks
 
 # Up to this many columns the kernel is about twice as quick as BLAS.
 _NARROW = 40
@@ -25,9 +26,9 @@ def weighted_gram(matrix: Floats, weights: Floats) -> Floats:
         _add_products(np.ascontiguousarray(columns), np.array(weights, dtype=float), gram)
         return gram[:-1, :-1]
     gram = np.zeros((size, size))
-    for start in range(0, len(weights), _CACHED_ROWS):
-        block = columns[:, start : start + _CACHED_ROWS]
-        gram += (block * weights[start : start + _CACHED_ROWS]) @ block.T
+    for rows in chunks(len(weights), _CACHED_ROWS):
+        block = columns[:, rows]
+        gram += (block * weights[rows]) @ block.T
     return gram
 
 

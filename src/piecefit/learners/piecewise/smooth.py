@@ -14,6 +14,7 @@ from piecefit.fitting.ties import best_few
 from piecefit.learners.piecewise.fits import TreeFit
 from piecefit.learners.piecewise.gates import Gate
 from piecefit.learners.piecewise.shrinkage import Layout
+from piecefit.model.rows import chunks
 
 # A standardised slope b costs log(2 + b^2) noise variances times this: small ones shrink, yet a
 # gate can still grow steep.
@@ -179,8 +180,7 @@ class SmoothFit(TreeFit):
         n_local = len(layout.local) * layout.n_leaves
         size = layout.size + sum(len(terms) for terms, _ in moves.values()) + 1
         gram, roots = np.zeros((size, size)), np.sqrt(self.weights)
-        for first in range(0, len(self.y), _BLOCK_ROWS):
-            rows = slice(first, first + _BLOCK_ROWS)
+        for rows in chunks(len(self.y), _BLOCK_ROWS):
             terms = self.matrix[rows].T * roots[rows]
             block = np.empty((size, terms.shape[1]))
             by_leaf = block[:n_local].reshape(len(layout.local), layout.n_leaves, -1)
