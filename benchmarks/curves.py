@@ -1,16 +1,19 @@
-"""Breaks beside pwlf's: whose squared error is lower on seeded curves, and who is faster."""
+"""Breaks beside pwlf's, in squared error and speed, and beside stored exhaustive searches."""
 
 import argparse
 import time
 import tracemalloc
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks.markdown import print_section
+from benchmarks.suites import add_data_dir
 from piecefit import CurveRegressor
 
 
@@ -62,6 +65,29 @@ def errors(n_curves: int, jobs: int) -> pd.DataFrame:
     return ratios.agg(**columns).reset_index()
 
 
+def peer_rows(data_dir: Path, method: str) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+    """Yield each stored result of a peer, with the x and y that it was fitted to."""
+    peers = pd.read_csv(data_dir.resolve().parent / "reference" / "curve_peers.csv")
+    for row in peers[peers["method"] == method].itertuples():
+        table = pd.read_csv(data_dir / "curves" / f"{row.dataset}.csv")
+        if isinstance(row.subset, str):
+            column, level = row.subset.split("=")
+            table = table[table[column] == level]
+        x, y = (
+            np.log(table[name[4:-1]]) if name.startswith("log(") else table[name]
+            for name in (row.x, row.y)
+        )
+        yield row, x.to_numpy(), y.to_numpy()
+
+
+def optima(data_dir: Path) -> pd.DataFrame:
+    lines = [
+        (row.dataset, row.subset, row.n_breaks, ours(x, y, row.n_breaks)[0] / row.sse - 1)
+        for row, x, y in peer_rows(data_dir, "exhaustive")
+    ]
+    return pd.DataFrame(lines, columns=["curve", "subset", "breaks", "relative excess"])
+
+
 def speed(sizes: Sequence[int], large: int) -> pd.DataFrame:
     ours(*seeded_curve(0, 3, 100), 3)  # Loads the kernels.
     lines = []
@@ -86,7 +112,8 @@ def speed(sizes: Sequence[int], large: int) -> pd.DataFrame:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.curves", description=__doc__)
-    parser.add_argument("part", choices=["errors", "speed"])
+    parser.add_argument("part", choices=["errors", "optima", "speed"])
+    add_data_dir(parser)
     parser.add_argument("--curves", type=int, default=200)
     parser.add_argument("--points", type=int, nargs="+", default=[1000, 10_000])
     parser.add_argument("--large", type=int, default=1_000_000)
@@ -94,6 +121,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     if options.part == "errors":
         print_section("Squared error over pwlf.fit's", errors(options.curves, options.jobs))
+    elif options.part == "optima":
+        print_section("Squared error over an exhaustive search's", optima(options.data_dir))
     else:
         print_section("Time", speed(options.points, options.large))
 

@@ -18,6 +18,16 @@ def test_our_error_is_not_above_pwlfs():
     assert table[["breaks", "curves", "ours above"]].to_numpy().tolist() == [[1, 1, 0], [2, 1, 0]]
 
 
+def test_optima_are_relative_to_the_stored_error(tmp_path):
+    (tmp_path / "reference").mkdir()
+    (tmp_path / "data" / "curves").mkdir(parents=True)
+    (tmp_path / "data" / "curves" / "zigzag.csv").write_text("x,y\n0,1\n1,-1\n2,-1\n3,1\n")
+    (tmp_path / "reference" / "curve_peers.csv").write_text(
+        "dataset,x,y,subset,n_breaks,method,sse\nzigzag,x,y,,0,exhaustive,3.2\nzigzag,x,y,,0,pwlf,9\n"
+    )
+    assert list(curves.optima(tmp_path / "data")["relative excess"]) == pytest.approx([0.25])
+
+
 @pytest.mark.slow
 def test_speed_is_printed_for_each_size(capsys, monkeypatch):
     monkeypatch.setattr(curves, "theirs", lambda *_: (1.0, 1.0))

@@ -2,26 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.curves import peer_rows
 from benchmarks.nist import Problem
 from tests.learners.curve.twins import Twin, fitted
 
 
-def peer_rows(shared, method):
-    peers = pd.read_csv(shared / "reference" / "curve_peers.csv")
-    for row in peers[peers["method"] == method].itertuples():
-        table = pd.read_csv(shared / "data" / "curves" / f"{row.dataset}.csv")
-        if isinstance(row.subset, str):
-            column, level = row.subset.split("=")
-            table = table[table[column] == level]
-        x, y = (
-            np.log(table[name[4:-1]]) if name.startswith("log(") else table[name]
-            for name in (row.x, row.y)
-        )
-        yield row, x.to_numpy(), y.to_numpy()
-
-
 def test_every_exhaustive_optimum_is_reached(shared):
-    rows = list(peer_rows(shared, "exhaustive"))
+    rows = list(peer_rows(shared / "data", "exhaustive"))
     assert len(rows) >= 20
     for row, x, y in rows:
         curve = fitted(x, y, n_breaks=row.n_breaks, min_points=2)
@@ -32,7 +19,7 @@ def test_every_exhaustive_optimum_is_reached(shared):
 def test_strucchanges_breaks_are_never_better(shared):
     """In one row its error is below that of least squares at its own breaks."""
     unreachable = []
-    for row, x, y in peer_rows(shared, "strucchange"):
+    for row, x, y in peer_rows(shared / "data", "strucchange"):
         degrees = [int(row.model != "constant")] * (row.n_breaks + 1)
         twin = Twin(x, y, degrees, [False] * row.n_breaks)
         theirs = twin.solved(np.array(row.breakpoints.split(";"), float) + 1e-9)[0]
