@@ -83,7 +83,7 @@ def _shares(rows: Rows, name: str, counts: Floats) -> Shares:
         after = np.unique(after.clip(max=len(values) - 1))
         cuts = values[after[after > 0]].tolist()
         bulk = tuple(values[np.searchsorted(reached, np.multiply(BULK, reached[-1]))].tolist())
-    is_whole = bool(cuts) and not (rows[name] % 1 > 0).any()
+    is_whole = bool(cuts) and not (rows[name] > np.floor(rows[name])).any()
     size = len(cuts) + len(levels) + 2
     found = Shares(name, (0.0,) * size, tuple(cuts), tuple(levels), is_whole, bulk)
     totals = np.bincount(found.bins(rows), counts, size) / counts.sum()

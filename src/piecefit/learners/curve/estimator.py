@@ -222,10 +222,8 @@ class CurveRegressor(Regressor):
         [10.0]
         """
         self._checked_learner()
-        X, roles = (
-            as_table(X),
-            {n: getattr(self, n) for n in COLUMN_ROLES if getattr(self, n) is not None},
-        )
+        X = as_table(X)
+        roles = {n: getattr(self, n) for n in COLUMN_ROLES if getattr(self, n) is not None}
         names = [] if is_lazy(X) else Frame(X).names
         named = {
             role: options.among_names(role, options.column(role, own), names)

@@ -17,7 +17,7 @@ from piecefit.formula.nodes import Binary, Name, Node, Number, substituted
 from piecefit.formula.rendering import render
 from piecefit.learners.curve.inference import break_test
 from piecefit.learners.curve.inference.intervals import Covariance, Profile
-from piecefit.learners.curve.noise.model import noise_of
+from piecefit.learners.curve.noise.model import Noise, noise_of
 from piecefit.learners.curve.search.candidate import Candidate
 from piecefit.learners.curve.search.descent import Descent
 from piecefit.learners.curve.search.kernels import pushed
@@ -62,9 +62,13 @@ class Curve:
         self.plan, self.largest = self.chosen.descent.plan, plans[-1]
         self.breaks = self.breaks_of(self.chosen)
         self.model = curve_model(self.chosen, roles, self.breaks)
-        self.noise = noise_of(self.chosen, self.settings.errors)
         self._intervals: dict[float, Floats] = {}
         self._p_values: dict[int, float] = {}
+
+    @cached_property
+    @numerical
+    def noise(self) -> Noise:
+        return noise_of(self.chosen, self.settings.errors)
 
     def breaks_of(self, candidate: Candidate) -> Floats:
         return self.in_users_units(candidate.descent.breaks(candidate.fit))

@@ -102,13 +102,13 @@ class _Search:
             return
         last = self.candidates[-1].descent.plan.n_breaks
         if is_penalised:
-            if _correlation(self._best) > 0.1 or self._best.descent.plan.n_breaks:
+            if self._best.correlation > 0.1 or self._best.descent.plan.n_breaks:
                 self._penalised(one)
             self._around_the_best()
         elif (
             last < self.most
             and (is_plain(one) or one.plan.is_steps)
-            and _correlation(self._best) > _HIDING
+            and self._best.correlation > _HIDING
         ):
             # A count that is too low can fit no better than none, so try one that is high.
             k = min(self.most, 3 * USUAL_MOST_BREAKS, len(self.points.distinct) // 8)
@@ -174,14 +174,6 @@ class _Search:
         return Candidate(
             descent, reweighting.settled(descent, self.loss, fit, 1e-3), False, self.loss
         )
-
-
-def _correlation(candidate: Candidate) -> float:
-    """Return that of neighbouring residuals along x."""
-    points = candidate.squares[0].points
-    means, weights = points.means(candidate.scores / points.roots)
-    series = means * np.sqrt(weights)
-    return float(series[1:] @ series[:-1] / (series @ series or 1))
 
 
 def generalised(candidate: Candidate) -> Candidate:

@@ -60,13 +60,12 @@ def warnings_of(curve: Curve) -> Iterator[str]:
 
 def _is_persistent(curve: Curve) -> bool:
     """Whether it is clear, and the user has not foreseen it."""
-    noise, settings = curve.noise, curve.settings
-    is_foreseen = settings.errors != "auto" or settings.time is not None
-    return (
-        noise.series is not None
-        and noise.correlation > max(0.2, 3 / len(noise.series) ** 0.5)
-        and not is_foreseen
-    )
+    if curve.settings.errors != "auto" or curve.settings.time is not None:
+        return False
+    # The plain estimate spares most fits the work of modelling their noise.
+    if curve.chosen.correlation < 0.1 or curve.noise.series is None:
+        return False
+    return bool(curve.noise.correlation > max(0.2, 3 / len(curve.noise.series) ** 0.5))
 
 
 def group_warnings(curves: Mapping[str, Curve], failures: Mapping[str, str]) -> Iterator[str]:

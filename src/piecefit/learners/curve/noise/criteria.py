@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logsumexp
 
 from piecefit.arrays import Floats
 from piecefit.learners.curve.noise.model import (
@@ -159,11 +158,13 @@ def _by_likelihood(candidates: Sequence[Candidate], best: int, errors: str) -> F
         )
         plain = points.n_rows * np.log(max(likelihood.errors[0], points.least_error))
         changes = likelihood.scores - likelihood.scores[0]
-        matrix = np.column_stack([likelihood.basis, likelihood.residuals])
-        if not series.n_contrasts:
-            matrix = Whitening(series, grid[int((changes - 2 * np.log(priors)).argmin())])(matrix)
-        tails = 0.0 if errors == "ar1" else max(_tail_gain(matrix) - _TAIL_PRICE, 0)
-        return float(plain - 2 * logsumexp(-changes / 2, b=priors) - tails + scales.cost)
+        changes -= 2 * np.log(priors)
+        basis, rest = likelihood.basis, likelihood.residuals
+        if not series.n_contrasts and (correlation := grid[int(changes.argmin())]):
+            whitened = Whitening(series, correlation)(np.column_stack([basis, rest]))
+            basis, rest = basis_of(whitened[:, :-1]), whitened[:, -1]
+        tails = 0.0 if errors == "ar1" else max(_tail_gain(basis, rest) - _TAIL_PRICE, 0)
+        return float(plain - 2 * np.logaddexp.reduce(-changes / 2) - tails + scales.cost)
 
     def scales_of(number: int) -> Scales:
         own = residuals[number] / np.sqrt(points.counts)
@@ -178,19 +179,18 @@ def _by_likelihood(candidates: Sequence[Candidate], best: int, errors: str) -> F
     return scores
 
 
-def _tail_gain(matrix: Floats) -> float:
+def _tail_gain(basis: Floats, residuals: Floats) -> float:
     """Return by how much Student's distribution beats the normal, in twice the log likelihood.
 
-    The last column is regressed on the others.
+    The residuals are regressed on the orthonormal basis.
     """
-    basis, n_rows = basis_of(matrix[:, :-1]), len(matrix)
-    shocks = matrix[:, -1] - basis @ (matrix[:, -1] @ basis)
+    shocks, n_rows = residuals - basis @ (residuals @ basis), len(residuals)
     shocks, variance = shocks / (np.sqrt(np.mean(shocks**2)) or 1), 1.0
-    if n_rows < _LEAST_TIMES or np.mean(shocks**4) < 3:
+    if n_rows < _LEAST_TIMES or np.mean(np.square(shocks**2)) < 3:
         return 0.0
     for _ in range(12):
         shares = 1 / (_TAIL + shocks**2 / variance)
-        shocks = shocks - _TAIL * basis @ ((shares * shocks) @ basis)
+        shocks = shocks - basis @ (_TAIL * (shares * shocks) @ basis)
         variance = max(float(shares @ shocks**2 / shares.sum()), 1e-4)
     constant = 2 * (math.lgamma((_TAIL + 1) / 2) - math.lgamma(_TAIL / 2)) - math.log(_TAIL / 2)
     costs = (_TAIL + 1) * np.log1p(shocks**2 / variance / _TAIL).sum()

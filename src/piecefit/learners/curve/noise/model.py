@@ -135,9 +135,13 @@ class Sums:
 
 def basis_of(matrix: Floats) -> Floats:
     """Return orthonormal columns that span a matrix's."""
-    matrix = matrix / (np.abs(matrix).max(axis=0, initial=0) + 1e-300)
-    left, strengths, _ = np.linalg.svd(matrix, full_matrices=False)
-    return np.asarray(left[:, strengths > 1e-9 * strengths.max(initial=0)])
+    if not matrix.size:
+        return matrix[:, :0]
+    triangle = inequalities.triangle(matrix)
+    sizes = np.abs(triangle).max(axis=0) + 1e-300
+    _, strengths, turns = np.linalg.svd(triangle / sizes, full_matrices=False)
+    kept = strengths > 1e-9 * strengths[0]
+    return np.asarray((turns[kept] / strengths[kept, None] / sizes) @ matrix.T).T
 
 
 def likelihood_of(
@@ -160,7 +164,7 @@ def likelihood_of(
         if grid is not EITHER:
             places = np.flatnonzero(layout.free)
             jacobian[:, (places >= layout.covariates.start) & (places < layout.changes.stop)] = 0
-        basis = basis_of(jacobian @ descent.leeway(values))
+        basis = basis_of((descent.leeway(values).T @ jacobian.T).T)
     return Likelihood(series, residuals / divisors, basis, candidate.n_parameters, grid)
 
 

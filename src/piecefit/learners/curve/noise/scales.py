@@ -46,18 +46,13 @@ def uneven_scales(residuals: Floats, strictness: float = 1.0) -> Scales:
         knots = np.linspace(0, 1, n_parts + 1)
         hats = np.maximum(1 - np.abs(places[:, None] - knots) * n_parts, 0)
         models.append((_log_linear(hats, means, counts), n_parts))
-    best, most = Scales(), 0.0
+    best, most, squares = Scales(), 0.0, np.add.reduceat(sizes**2, starts)
     for fitted, n_parameters in models:
-        own = fitted.repeat(counts)
-        gain = (
-            -2
-            * counts
-            @ (np.log(fitted) + means / fitted - 1)
-            / max(np.var(sizes / own), _VARIANCE)
-        )
+        variance = squares @ fitted**-2 / n_rows - (counts @ (means / fitted) / n_rows) ** 2
+        gain = -2 * counts @ (np.log(fitted) + means / fitted - 1) / max(variance, _VARIANCE)
         price = strictness * (2 + 0.9 * n_parameters * math.log(n_rows))
-        if gain - price > most and own.max() > _LEAST_RATIO * own.min():
-            own /= np.sqrt(np.mean(own**2))
+        if gain - price > most and fitted.max() > _LEAST_RATIO * fitted.min():
+            own = fitted.repeat(counts) / np.sqrt(counts @ fitted**2 / n_rows)
             best, most = Scales(own, price + 2 * float(np.log(own).sum())), gain - price
     return best
 
@@ -66,7 +61,10 @@ def _log_linear(hats: Floats, means: Floats, counts: Floats) -> Floats:
     solver = np.linalg.solve(hats.T @ (hats * counts[:, None]), hats.T * counts)
     logs = hats @ (solver @ np.log(means + 0.1))
     for _ in range(12):
-        logs += hats @ (solver @ (means * np.exp(-logs) - 1)).clip(-1, 1)
+        step = solver @ (means * np.exp(-logs) - 1)
+        logs += hats @ step.clip(-1, 1)
+        if step @ step < 1e-5:
+            break
     return np.exp(logs)
 
 

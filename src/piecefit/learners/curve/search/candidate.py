@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from piecefit.arrays import Floats
 from piecefit.learners.curve.search.best_fit import best_fit
 from piecefit.learners.curve.search.descent import Descent, Fit
@@ -67,6 +69,14 @@ class Candidate:
         return (points.y - self.raw) * points.roots
 
     @property
+    def correlation(self) -> float:
+        """That of neighbouring residuals along x."""
+        points = self.squares[0].points
+        means, weights = points.means(self.scores / points.roots)
+        series = means * np.sqrt(weights)
+        return float(series[1:] @ series[:-1] / (series @ series or 1))
+
+    @cached_property
     def n_parameters(self) -> int:
         """What is fitted, breaks included, less one for each join and given point."""
         plan, layout = self.descent.plan, self.descent.layout

@@ -74,8 +74,9 @@ class Descent:
 
     def jacobian(self, values: Floats) -> Floats:
         """Return the weighted derivatives by the free values, for each row."""
-        matrix = self.equations.dense(values, self.points, self.layout.free)[:, :-1]
-        matrix = np.nan_to_num(matrix[:, self.layout.free], posinf=0, neginf=0)
+        free = self.layout.free
+        matrix = self.equations.dense(values, self.points, free).T[:-1][free].T
+        _made_finite(matrix, strict=True)
         return np.asarray(matrix * self.points.roots[:, None])
 
     def leeway(self, values: Floats) -> Floats:

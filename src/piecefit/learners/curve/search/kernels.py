@@ -185,14 +185,25 @@ def total_error(room: Room, tree: Floats, flat: Bools, breaks: Floats) -> float:
 
 
 @helper
-def _running(tree: Floats, message: Moments, edge: int, index: Ints) -> Floats:
+def _steps(tree: Floats, index: Ints) -> Floats:
+    """Return for each node the points since the one before."""
+    steps = np.empty((len(index), 6))
+    for node in range(len(index)):
+        _store(steps, node, _between(tree, index[max(node - 1, 0)], index[node]))
+    return steps
+
+
+@helper
+def _running(tree: Floats, message: Moments, edge: int, index: Ints, steps: Floats) -> Floats:
     """Return for each node the message merged with the points from `edge` to that node."""
     table, backward = np.empty((len(index), 6)), edge > index[0]
-    for step in range(len(index)):
-        node = len(index) - 1 - step if backward else step
-        message = _merged(message, _between(tree, min(edge, index[node]), max(edge, index[node])))
+    node = len(index) - 1 if backward else 0
+    message = _merged(message, _between(tree, min(edge, index[node]), max(edge, index[node])))
+    _store(table, node, message)
+    for _ in range(len(index) - 1):
+        node += -1 if backward else 1
+        message = _merged(message, _load(steps, node + backward))
         _store(table, node, message)
-        edge = index[node]
     return table
 
 
@@ -219,8 +230,9 @@ def best_one(
     best, place, is_all = np.inf, low, low > high
     while not is_all:
         places, index, is_all = _nodes(room.x, low, high, most)
-        lefts = _running(tree, sides[0], first, index)
-        rights = _running(tree, sides[1], stop, index)
+        steps = _steps(tree, index)
+        lefts = _running(tree, sides[0], first, index, steps)
+        rights = _running(tree, sides[1], stop, index, steps)
         best, chosen = np.inf, 0
         for node in range(len(places)):
             left, right = _load(lefts, node), _load(rights, node)
@@ -254,12 +266,12 @@ def best_two(
         return best
     ones, one_index, _ = _nodes(room.x, low, middle_high, most)
     twos, two_index, _ = _nodes(room.x, middle_low, high, most)
-    lefts = _running(tree, sides[0], _n_below(room.x, ends[0]), one_index)
-    rights = _running(tree, sides[1], _n_below(room.x, ends[1]), two_index)
+    first, stop = _n_below(room.x, ends[0]), _n_below(room.x, ends[1])
+    lefts = _running(tree, sides[0], first, one_index, _steps(tree, one_index))
+    steps, messages = _steps(tree, two_index), np.empty((len(twos), 6))
+    rights = _running(tree, sides[1], stop, two_index, steps)
     flat_left, flat_middle, flat_right = flat[j], flat[j + 1], flat[j + 2]
-    steps, messages = np.zeros((len(twos), 6)), np.empty((len(twos), 6))
     for b in range(len(twos)):
-        _store(steps, b, _between(tree, two_index[max(b - 1, 0)], two_index[b]))
         _store(messages, b, _message(_load(rights, b), flat_right, twos[b], room.joined[j + 1]))
     for a in range(len(ones)):
         left, nearest = _load(lefts, a), _n_below(twos, earliest(room, j + 1, ones[a]))
@@ -315,17 +327,22 @@ def polished(
     """Move each break to its best in turn, and all to their crossings, until nothing gains."""
     breaks = pushed(room, breaks)
     error = total_error(room, tree, flat, breaks)
+    n_still = 0  # A break need not be tried again until another has moved.
     for _ in range(100):
         before = error
         for j in range(len(breaks)):
+            if n_still >= len(breaks):
+                break
             found, place = best_one(room, tree, flat, breaks, j, j + 1, most)
+            n_still += 1
             if _is_lower(found, error):
-                error, breaks[j] = found, place
+                error, breaks[j], n_still = found, place, 1
         for pinned in (False, True):
             moved = _at_crossings(room, tree, flat, breaks, pinned)
             found = total_error(room, tree, flat, moved)
             # The last digits of a crossing gain too little to measure, so a tie is enough.
             if _is_lower(found, error) or (pinned and not _is_lower(error, found)):
+                n_still *= not _is_lower(found, error)
                 error, breaks = found, moved
         if not _is_lower(error, before):
             break

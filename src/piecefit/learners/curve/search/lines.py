@@ -133,21 +133,22 @@ class Lines:
         yield from _best_first(moves)
         if not self._is_uniform:
             return
+        thinned = [breaks]
         for count, most in ((1, _SINGLES), (2, self.effort.pairs)):
+            thinned = self._thinned(thinned)
             moves = [
                 self._replaced(fewer, j, 0, count, most)
-                for fewer in self._thinned(breaks, count)
+                for fewer in thinned
                 for j in range(len(fewer) + 1)
             ]
             yield from _best_first(moves)[: _N_RELOCATED * count]
 
-    def _thinned(self, breaks: Floats, count: int) -> list[Floats]:
-        """Return the best few ways to do with one or two breaks fewer."""
-        found = [Placement(0.0, breaks)]
-        for _ in range(count):
-            fewer = (np.delete(p.breaks, j) for p in found for j in range(len(p.breaks)))
-            found = _best_first([self.polished(own) for own in fewer])[:3]
-        return [placement.breaks for placement in found]
+    def _thinned(self, choices: list[Floats]) -> list[Floats]:
+        """Return the best few ways to do with one break fewer."""
+        fewer = (
+            np.concatenate([own[:j], own[j + 1 :]]) for own in choices for j in range(len(own))
+        )
+        return [own.breaks for own in _best_first([self.polished(own) for own in fewer])[:3]]
 
     @property
     def _is_uniform(self) -> bool:

@@ -75,7 +75,7 @@ class Equations:
         )
 
     def dense(self, values: Floats, inputs: Inputs, wanted: Bools) -> Floats:
-        matrix = np.zeros((len(inputs.x), self.layout.size + 1))
+        matrix = np.zeros((len(inputs.x), self.layout.size + 1), order="F")
         for rows, columns, block in self.blocks(values, inputs, wanted):
             matrix[rows, columns] = block
         return matrix

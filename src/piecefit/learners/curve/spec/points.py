@@ -49,7 +49,7 @@ class Points(Inputs):
         scale = float(weights.sum() * spread * spread)
         return replace(self, y=y, weights=weights / scale, scale=scale, spread=spread)
 
-    @property
+    @cached_property
     def n_rows(self) -> float:
         return float(self.counts.sum())
 
