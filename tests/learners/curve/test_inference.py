@@ -136,7 +136,8 @@ def _held_error(x, y, others, place):
 def test_an_interval_is_that_of_a_profile_by_brute_force(level, n_covariates):
     x, y = kinked(noise=1)
     others = np.random.default_rng(1).normal(size=(n_covariates, len(x)))
-    curve = CurveRegressor(1).fit(np.column_stack([x, *others]), y + others.sum(axis=0))
+    X = np.column_stack([x, *others])
+    curve = CurveRegressor(1, errors="independent").fit(X, y + others.sum(axis=0))
     places, freedom = np.arange(2, 7, 0.005), len(x) - 4 - n_covariates
     excess = np.array([_held_error(x, y, others, place) for place in places]) - curve.sse_
     leeway = 1 + _LEEWAY * np.sqrt(np.abs(places - curve.breakpoints_) / np.ptp(x))

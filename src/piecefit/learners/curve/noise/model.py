@@ -22,6 +22,8 @@ from piecefit.learners.curve.search.reweighting import Deviance
 # A correlation, and anything else, count from these p-values down. The first is lenient, since a
 # short series seldom proves a correlation that would still spoil its intervals.
 _CORRELATED, _CLEAR = 0.1, 0.01
+# Among so few times, a break that least squares has searched for takes up much of the correlation.
+_FEW_TIMES, _BESIDE_A_BREAK = 100, 0.25
 # A correlation needs so many more times than parameters, and each further lag so many times.
 _LEAST_TIMES, _TIMES_PER_LAG, _MOST_LAGS = 10, 40, 30
 # Beyond so many derivatives, or values of them, a fit's terms are taken to be smooth.
@@ -209,7 +211,10 @@ def noise_of(candidate: Candidate, errors: str) -> Noise:
     likelihood = likelihood_of(
         candidate, residuals, series, scales, EITHER if errors == "ar1" else POSITIVE
     )
-    is_correlated = has_times and (errors == "ar1" or likelihood.p_value < _CORRELATED)
+    is_searched = any(low < high for low, high in candidate.descent.plan.places)
+    is_hidden = is_searched and not is_counted and len(series) < _FEW_TIMES
+    limit = _BESIDE_A_BREAK if is_hidden else _CORRELATED
+    is_correlated = has_times and (errors == "ar1" or likelihood.p_value < limit)
     if not (is_correlated or scales is not None or series.within < 1 or errors == "robust"):
         return noise
     correlation, doubt = likelihood.estimate() if is_correlated else (0.0, 0.0)

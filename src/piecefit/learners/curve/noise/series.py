@@ -146,7 +146,7 @@ class Likelihood:
 
         A short series with many terms cannot tell a high one from 1, so a weak prior does.
         """
-        scores = self.scores - 2 * np.log1p(-(self.correlations**2))
+        scores = self.scores - 2 * np.log1p(-(self.correlations**6))
         shares = np.exp((scores.min() - scores) / 2) * np.gradient(self.correlations)
         best = self.likeliest(scores)
         error = np.sqrt(np.average((self.correlations - best) ** 2, weights=shares))
