@@ -55,7 +55,9 @@ def test_duckdb_reads_marks_for_missing_numbers(dialect, tmp_path):
     assert from_file(TWICE, ["4", "NA", "nan", ""], tmp_path, dialect) == [8, 0, 0, 0]
 
 
-@pytest.mark.parametrize("options", [{}, {"dialect": "sqlite"}, {"table": "t"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"dialect": "sqlite"}, {"table": "t"}, {"dialect": "sqlite", "table": "t"}]
+)
 def test_sqlite_gives_null_for_a_cell_that_it_would_misread(options, tmp_path):
     def found(model, name, cells):
         return runners.sqlite(model, pd.DataFrame({name: cells}), tmp_path, **options)
@@ -66,6 +68,14 @@ def test_sqlite_gives_null_for_a_cell_that_it_would_misread(options, tmp_path):
     assert found(TWICE, "x", others) == [None] * len(others)
     days = ["1970-01-03", "1970-01-03T12:00", "1/3/1970", "19700103", "1970-01-03 12:00 PM"]
     assert found(TREND, "day", days) == [2, 2.5, None, None, None]
+
+
+def test_an_input_may_have_the_name_that_sqlite_checks_cells_by(tmp_path):
+    rows = pd.DataFrame({"cell": [1.0, 2, 3, 4], "cells": [0.0, 1, 0, 2]})
+    model = piecefit.CurveRegressor(0).fit(rows, 2 * rows["cell"] + rows["cells"]).model_
+    cells = pd.DataFrame({"cell": ["5", "5 kg", "5"], "cells": ["1", "1", "1,5"]})
+    found = runners.sqlite(model, cells, tmp_path, dialect="sqlite")
+    assert found == [pytest.approx(11), None, None]
 
 
 def test_sqlite_gives_null_if_the_table_lacks_a_category():
@@ -160,8 +170,11 @@ def among_levels(n_chosen):
     return single(Schema((Column("x", "category", levels),)), Sum((term(1.0, chosen),))), levels
 
 
-@pytest.mark.parametrize("dialect", [None, "duckdb"])
-@pytest.mark.parametrize("model", [TWICE, among_levels(30)[0]], ids=["number", "levels"])
+@pytest.mark.parametrize(
+    ("model", "dialect"),
+    [(TWICE, None), (among_levels(30)[0], None), (among_levels(30)[0], "duckdb")],
+    ids=["number", "levels", "levels in duckdb"],
+)
 def test_no_list_is_so_long_that_duckdb_1_would_make_a_join_of_it(model, dialect):
     lists = re.findall(r" IN \(([^()]*)\)", piecefit.export(model, "sql", dialect=dialect))
     assert max(len(items.split(",")) for items in lists) == 4

@@ -21,11 +21,25 @@ _MOST_LISTS = 100
 # It shows whether PostgreSQL's DateStyle is ISO, and else whether the month comes first.
 _A_DATE = "CAST(CAST('2001-02-03' AS DATE) AS TEXT)"
 
+MISSING_PATTERN = "|".join(MISSING_TEXTS[1:]).replace("?", "[?]")
+_PRESENT: dict[str | None, str] = {
+    "postgresql": "NULLIF({}::FLOAT8, 'NaN')",
+    "duckdb": f"IF({{0}}::TEXT ~ '(?i)^ *({MISSING_PATTERN}|-nan)? *$', NULL, {{0}}::FLOAT8)",
+    # Text is equal to a number only if all of it reads as that number.
+    "sqlite": "IIF(CAST({0} AS NUMERIC) = {0}, {0} + 0e0, NULL)",
+}
+_DAYS: dict[str | None, str] = {
+    **dict.fromkeys(
+        ("postgresql", "duckdb"), "(SUBSTR({}, 1, 10)::DATE - DATE '1970-01-01')::FLOAT8"
+    ),
+    "sqlite": "(JULIANDAY(SUBSTR({}, 1, 10)) - 2440587.5)",
+}
+
 
 class Sql(Printer):
     """With a `step_prefix`, steps are columns of a query, and so are the inputs' `texts`."""
 
-    double, whole, as_moment = "DOUBLE PRECISION", "INTEGER", "{}"
+    double, whole, as_moment = "FLOAT8", "INTEGER", "{}"
     words: ClassVar = {
         "and": "AND",
         "or": "OR",
@@ -55,11 +69,14 @@ class Sql(Printer):
 
     def checks(self) -> list[str]:
         is_lax = self.dialect in (None, "sqlite")
-        checks = [
-            self._is_readable(column)
-            for column in self._inputs
-            if column.kind == "date" or (column.kind == "number" and is_lax)
-        ]
+        own = [c for c in self._inputs if c.kind == "date" or (c.kind == "number" and is_lax)]
+        checks = [self._is_readable(column) for column in own if not self._present(column)]
+        if cells := ", ".join(f"({self.name(c.name)})" for c in own if self._present(c)):
+            marked = self._is_in("LOWER(TRIM(cell))", list(map(_literal, MISSING_TEXTS)))
+            checks.append(
+                f"NOT EXISTS (WITH cells (cell) AS (VALUES {cells})\n"
+                f"    SELECT 1 FROM cells WHERE NOT (CAST(cell AS NUMERIC) = cell OR {marked}))"
+            )
         if self.dialect is None:  # SQLite takes an absent column's name for text.
             checks += [
                 f"COALESCE({self._as_text(column)}, '') <> {_literal(column.name)}"
@@ -129,15 +146,14 @@ class Sql(Printer):
         if node.what == "level":
             known = self._spellings[node.column]
             text = self.trim("", text, known.padding)
+            text = text if known.exact else f"LOWER({text})"
             return Text(text if "" in known.lower else f"COALESCE({text}, '')")
         if node.column.kind == "number":
             return Text(f"CAST({name} AS {self.double})")
         return self.of_date(node.column, node.what)
 
     def of_date(self, column: Column, what: str) -> Text:
-        return _of_date(
-            self._trimmed(column), what, None if self.dialect else self.name(column.name)
-        )
+        return _of_date(self._trimmed(column), what, self.dialect, self.name(column.name))
 
     def trim(self, side: str, text: str, characters: str) -> str:
         """`side` is L, R or nothing."""
@@ -150,10 +166,9 @@ class Sql(Printer):
         return _literal(text)
 
     def present(self, column: Column) -> str | None:
-        """Return a number that is NULL if it is missing, where its column must be numeric."""
-        if self.dialect == "postgresql":
-            return f"NULLIF(CAST({self.name(column.name)} AS FLOAT8), 'NaN')"
-        return None
+        """Return a number that is NULL if it is missing. The three share no short way."""
+        form = _PRESENT.get(self.dialect)
+        return form and form.format(self.name(column.name))
 
     def _present(self, column: Column) -> str | None:
         return None if column.kind != "number" or text_marks(column) else self.present(column)
@@ -186,7 +201,7 @@ class Sql(Printer):
     def _level_tests(self, cell: str, known: Spellings, codes: set[int]) -> Iterator[str]:
         point = f"CASE WHEN {self.trim('L', cell, '+-' + digits)} = '' THEN '.' ELSE '' END"
         number = self.trim("R", self.joined(self.trim("L", cell, "+"), point), "0")
-        values = cell, f"LOWER({cell})", number
+        values = cell, f"LOWER({cell})" if known.exact else cell, number
         for value, listed in zip(values, known.forms.values(), strict=True):
             texts = [text for text, code in listed.items() if code in codes]
             if self.dialect is None:
@@ -266,19 +281,19 @@ def _is_exactly(cell: str, text: str) -> str:
     return f"{cell} = {_literal(text)}{''.join(rests)}"
 
 
-def _of_date(text: str, what: str, styled: str | None) -> Text:
+def _of_date(text: str, what: str, dialect: str | None, name: str) -> Text:
     """The three share no date function, but each can write a date as 2024-12-31 23:59:59.5.
 
-    PostgreSQL may write the column `styled` otherwise, and then its own casts read it.
+    Without a dialect, PostgreSQL may write the column otherwise, and then its own casts read it.
     """
 
     def part(start: int | str, size: int, whole: str = text) -> str:
-        return f"CAST('0' || SUBSTR({whole}, {start}, {size}) AS DOUBLE PRECISION)"
+        return f"CAST('0' || SUBSTR({whole}, {start}, {size}) AS FLOAT8)"
 
     def by_style(iso: str, other: str) -> str:
-        return f"CASE WHEN {text} LIKE '____-%' THEN {iso} ELSE {other} END" if styled else iso
+        return iso if dialect else f"CASE WHEN {text} LIKE '____-%' THEN {iso} ELSE {other} END"
 
-    day = f"CAST({styled} AS DATE)"
+    day = f"CAST({name} AS DATE)"
     if what == "month":
         start = f"CASE WHEN {_A_DATE} LIKE '02%' THEN 1 ELSE 4 END"
         return Text(f"({by_style(part(6, 2), part(start, 2, f'CAST({day} AS TEXT)'))} - 1)")
@@ -290,11 +305,10 @@ def _of_date(text: str, what: str, styled: str | None) -> Text:
         f" + FLOOR((153 * ({part(6, 2)} + 12 * {early}) - 457) / 5) + {part(9, 2)} - 719469)",
         f"{day} - CAST('1970-01-01' AS DATE)",
     )
+    days = _DAYS[dialect].format(text) if dialect else days
     if what == "weekday":
         return Text(f"(CAST({days} + 7000003 AS INTEGER) % 7)")
-    time = by_style(
-        f"SUBSTR({text}, 12)", f"CAST(CAST(CAST({styled} AS TIMESTAMP) AS TIME) AS TEXT)"
-    )
+    time = by_style(f"SUBSTR({text}, 12)", f"CAST(CAST(CAST({name} AS TIMESTAMP) AS TIME) AS TEXT)")
     zone = f"LTRIM(SUBSTR({text}, 12), '{digits}:.,')"
     clock = f"REPLACE(REPLACE(REPLACE({time}, {zone}, ''), ':', ''), ',', '.')"
     seconds = f"{days} * 86400 + {part(1, 2, clock)} * 3600 + {part(3, 2, clock)} * 60"

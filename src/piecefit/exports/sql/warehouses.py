@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar
 
-from piecefit.exports.levels import MISSING_TEXTS, text_marks
+from piecefit.exports.levels import text_marks
 from piecefit.exports.printer import ATOM, COMPARISON, PRODUCT, SUM, Text
-from piecefit.exports.sql.portable import Sql, checked
+from piecefit.exports.sql.portable import MISSING_PATTERN, Sql, checked
 from piecefit.model.schema import Column
 
 
@@ -78,11 +78,11 @@ class MySql(_Typed):
             "number": "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?",
             "date": "[0-9]{4}-[0-9]{2}-[0-9]{2}([ t][0-9]{2}:[0-9:.]+)?",
         }
-        marks, found = "|".join(MISSING_TEXTS[1:]).replace("?", "[?]"), []
+        found = []
         for kind, form in forms.items():
             own = [self._unmarked(column) for column in self._inputs if column.kind == kind]
             cells = f"LOWER(CONCAT_WS('~~', {', '.join(own)}, ''))"
-            found += [f"{cells} REGEXP '^( *({form}|{marks})? *~~)*$'"] * bool(own)
+            found += [f"{cells} REGEXP '^( *({form}|{MISSING_PATTERN})? *~~)*$'"] * bool(own)
         return found
 
     def _unmarked(self, column: Column) -> str:
