@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky, lapack, solve_triangular
 
 from piecefit.arrays import Floats
 from piecefit.fitting.families import Family
@@ -106,11 +106,14 @@ def solve(
 def newton_step(curvature: Floats, score: Floats, constraints: Constraints) -> Floats:
     """Return the d that minimises d'Cd - 2d's within the constraints."""
     scales = np.sqrt(np.where(curvature.diagonal() > 0, curvature.diagonal(), 1))
-    scaled = curvature / np.outer(scales, scales) + _DAMPING * np.eye(len(score))
+    scaled = curvature / scales / scales[:, None]
+    scaled.flat[:: len(score) + 1] += _DAMPING
+    if len(score) and not len(constraints.equal) and not len(constraints.at_least):
+        _, step, has_failed = lapack.dposv(scaled, score / scales)
+        if not has_failed:
+            return np.asarray(step / scales)
     root = cholesky(scaled, check_finite=False)
     target = solve_triangular(root, score / scales, trans="T", check_finite=False)
-    if not len(constraints.equal) and not len(constraints.at_least):
-        return solve_triangular(root, target, check_finite=False) / scales
     own = constraints.on_step(np.zeros(len(score)), np.diag(1 / scales))
     return inequalities.solve(np.column_stack([root, target]), own.equal, own.at_least) / scales
 

@@ -28,7 +28,7 @@ def count_parameters(parts: Iterable[Condition | Function | Term]) -> int:
     for part in parts:
         if isinstance(part, Term):
             for factor in part.factors if part.coefficient else ():
-                total += _is_fitted(factor, len(part.factors))
+                total += is_fitted(factor, len(part.factors))
             total += bool(part.coefficient)
         elif isinstance(part, Sum | Formula):
             total += count_parameters(part.terms) + len(getattr(part, "parameters", ()))
@@ -39,7 +39,7 @@ def count_parameters(parts: Iterable[Condition | Function | Term]) -> int:
     return total
 
 
-def _is_fitted(factor: Factor, n_factors: int) -> bool:
+def is_fitted(factor: Factor, n_factors: int) -> bool:
     """Whether it has a knot, a threshold or a group. A group alone counts with its coefficient."""
     if not isinstance(factor, Indicator):
         return isinstance(factor, Hinge)

@@ -172,6 +172,13 @@ def _roots(
     if not np.isfinite(parts).all():
         return np.zeros((free.shape[1], 0)), np.zeros((free.shape[1], 0))
 
+    # Under most losses all but the squares are multiples of one another, and share one matrix.
+    totals = parts.sum(axis=1, keepdims=True) + 1e-300
+    parts /= totals
+    likes = [0 if np.allclose(own, parts[0], 1e-9, 0) else n for n, own in enumerate(parts)]
+    distinct, places_among = np.unique(likes, return_inverse=True)
+    parts = parts[distinct]
+
     def of_chunk(chunk: slice) -> Floats:
         grams = np.zeros((len(parts), size, size))
         for index, places, matrix, _ in structure.blocks(training.rows.take(chunk)):
@@ -180,7 +187,7 @@ def _roots(
         return grams
 
     sums = as_ready(of_chunk, chunks(len(training), chunk_rows(size)), 5 * len(training))
-    grams = free.T @ reduce(np.add, sums) @ free
+    grams = (free.T @ reduce(np.add, sums) @ free)[places_among] * totals[:, :, None]
     return _sandwich(*grams[:2]) * unit, _sandwich(*grams[2:]) * unit
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.fitting.compiled import kernel
+from piecefit.fitting.compiled import helper, kernel
 from piecefit.fitting.training import TrainingSet
 from piecefit.model.schema import Column
 from piecefit.threads import in_threads
@@ -106,27 +106,36 @@ class Bins:
         return sums
 
 
+@helper
+def _cell(value: float, first: float, scale: float, n_cells: int) -> int:
+    return int(min(max((value - first) * scale, 0.0), n_cells - 1.0)) if scale else 0
+
+
 @kernel
 def _encode(values: Floats, openers: Floats, codes: NDArray[Any]) -> tuple[Floats, Floats]:
     lows, highs = np.empty(len(openers) + 1), np.empty(len(openers) + 1)
     for code in range(len(lows)):
         lows[code], highs[code] = np.inf, -np.inf
-    for start in range(0, len(values), 1024):
-        block, found = values[start : start + 1024], codes[start : start + 1024]
-        size = len(openers)
-        # A block's binary searches advance together, so that none waits for its own last step.
-        while size > 1:
-            half = size // 2
-            for row in range(len(block)):
-                found[row] += half * (openers[np.uint64(found[row] + half)] <= block[row])
-            size -= half
-        for row, value in enumerate(block):
-            if value != value:
-                lows[0] = np.nan
-                continue
-            found[row] += 1
-            lows[found[row]] = min(lows[found[row]], value)
-            highs[found[row]] = max(highs[found[row]], value)
+    # Even cells over the openers' range say between which of them a value must lie.
+    size = len(openers)
+    n_cells, first = 4 * size + 1, openers[0] if size else 0.0
+    scale = (n_cells - 1) / (openers[-1] - first) if size > 1 else 0.0
+    scale, starts = scale if scale < np.inf else 0.0, np.zeros(n_cells + 1, np.intp)
+    for opener in openers:
+        starts[_cell(opener, first, scale, n_cells) + 1] += 1
+    for cell in range(n_cells):
+        starts[cell + 1] += starts[cell]
+    for row, value in enumerate(values):
+        if value != value:
+            lows[0] = np.nan
+            continue
+        cell = _cell(value, first, scale, n_cells)
+        code, left = starts[cell], starts[cell + 1] - starts[cell]
+        while left > 1:
+            half = left >> 1
+            code, left = code + half * (openers[code + half] <= value), left - half
+        code = max(code + (left & (openers[min(code, size - 1)] <= value)), 1)
+        codes[row], lows[code], highs[code] = code, min(lows[code], value), max(highs[code], value)
     return lows, highs
 
 

@@ -1,5 +1,7 @@
 """Choices that rounding cannot sway, so that a change of units gives the same model."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,8 +14,8 @@ def first_best(scores: ArrayLike, tolerance: float = _TOLERANCE) -> int:
     """Return the index of the first score that is the highest, up to rounding."""
     values = _comparable(scores)
     best = values.max()
-    slack = tolerance * abs(best) if np.isfinite(best) else 0
-    return int(np.argmax(values >= best - slack))
+    slack = tolerance * abs(best) if math.isfinite(best) else 0
+    return int((values >= best - slack).argmax())
 
 
 def best_few(scores: ArrayLike, count: int) -> Ints:
@@ -30,8 +32,7 @@ def best_few(scores: ArrayLike, count: int) -> Ints:
 
 def _comparable(scores: ArrayLike) -> Floats:
     """An undefined score loses to any other."""
-    values = np.asarray(scores, dtype=float)
-    return np.where(np.isnan(values), -np.inf, values)
+    return np.fmax(np.asarray(scores, dtype=float), -np.inf)
 
 
 def steadied(values: Floats) -> Floats:

@@ -16,7 +16,8 @@ from piecefit.fitting.search.binning import spaced
 from piecefit.fitting.solve import solve
 from piecefit.fitting.structure import Structure
 from piecefit.fitting.training import TrainingSet
-from piecefit.learners.piecewise.search.draft import Draft, Path, cyclic_slope
+from piecefit.learners.piecewise.search.draft import Draft
+from piecefit.learners.piecewise.search.products import Path, cyclic_slope
 from piecefit.learners.piecewise.search.sample import Sample
 from piecefit.learners.piecewise.search.working import Working
 from piecefit.model.conditions import Threshold
@@ -104,7 +105,7 @@ def _whole(test: Condition, rows: Rows) -> Condition:
     """Among whole numbers, "4 or more" reads better than "3.5 or more"."""
     if not isinstance(test, Threshold) or test.op not in ("<", ">="):
         return test
-    has_fractions = (rows[test.column] % 1 > 0).any()
+    has_fractions = (rows[test.column] > np.floor(rows[test.column])).any()
     return test if has_fractions else replace(test, value=float(math.ceil(test.value)))
 
 
@@ -114,7 +115,7 @@ def on_all_rows(draft: Draft, sample: Sample, training: TrainingSet) -> Model:
     model = placed_jumps(as_model(draft, sample, training.rows), sample.training, training)
     places = {leaf: place for place, leaf in enumerate([*draft.leaves, None])}
     features, terms = sorted(draft.terms, key=lambda own: places[own.leaf]), terms_of(model)
-    ridges = fit.equations(draft.matrix(features, sample), features, draft.ridges).ridges
+    ridges = fit.equations(draft.products(features, sample), features, draft.ridges).ridges
     return solve(
         Structure.of(model, rows.take(spaced(np.arange(len(rows))))),
         training,

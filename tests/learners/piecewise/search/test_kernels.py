@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 from piecefit.fitting.families import Family
 from piecefit.fitting.training import training_set
 from piecefit.learners.piecewise.search import scans
-from piecefit.learners.piecewise.search.draft import Draft, Feature
+from piecefit.learners.piecewise.search.draft import Draft
 from piecefit.learners.piecewise.search.factors import Factors
+from piecefit.learners.piecewise.search.products import Feature
 from piecefit.learners.piecewise.search.stepwise import stepwise
 from piecefit.learners.piecewise.search.working import Working
 from piecefit.model.functions import Hinge, Value
@@ -122,8 +123,10 @@ def test_the_equations_are_the_weighted_gram_matrix_and_its_ridges():
         Feature(None, (Hinge("a", 8),)),
         Feature(None, (Value("b"), Value("c"))),
     ]
-    matrix = fit.draft.matrix(features, sample)
-    found, both = fit.equations(matrix, features, {}), np.vstack([matrix, fit.residuals])
+    rows, products = sample.training.rows, fit.draft.products(features, sample)
+    matrix = [np.ones(len(rows)), np.maximum(rows["a"] - 8, 0), rows["b"] * rows["c"]]
+    assert_allclose(products.matrix(), matrix)
+    found, both = fit.equations(products, features, {}), np.vstack([matrix, fit.residuals])
     assert_allclose(
         found.sums - np.diag([*found.ridges, 0]), both * sample.weights @ both.T, atol=1e-7
     )

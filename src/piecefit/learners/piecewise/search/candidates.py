@@ -14,9 +14,10 @@ import numpy as np
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.fitting.search.ties import best_few
 from piecefit.learners.piecewise.search import scans
-from piecefit.learners.piecewise.search.draft import EVERYWHERE, Candidate, Draft, Feature
+from piecefit.learners.piecewise.search.draft import EVERYWHERE, Candidate, Draft
 from piecefit.learners.piecewise.search.factors import CHANCE, Factors
 from piecefit.learners.piecewise.search.levels import Grouper
+from piecefit.learners.piecewise.search.products import Feature
 from piecefit.learners.piecewise.search.sample import Sample
 from piecefit.learners.piecewise.search.scans import BEND_ABOVE, LINE, STEP_ABOVE
 from piecefit.learners.piecewise.search.working import Working
@@ -98,38 +99,38 @@ class Screen:
         charges = self.charges(
             (factors.product(own, Value(factors.bins.columns[0].name)) for own in parents), draft
         )
-        gains, bins = np.zeros((len(parents), *factors.allowed.shape)), []
-        grouped, groups = set(map(self.grouper.key, draft.terms)), {}
-        is_number = ~factors.bins.is_category[:, None]
+        gains = np.empty((len(parents), *factors.allowed.shape))
+        bins, partners = np.empty(gains.shape, np.intp), self._partners(parents, draft)
+        charges, groups = (charges[:, None] + CHANCE) * doubt / 2, {}
+        grouped = set(map(self.grouper.key, draft.terms)) if factors.unordered else ()
         for number, (histogram, n_rows) in enumerate(factors.histograms(parents, fit)):
             parent = parents[number]
-            found, places = self._scan(
-                parent, histogram, present[parent], (charges[number] + CHANCE) * doubt / 2
+            gains[number], bins[number] = self._scan(
+                parent, histogram, present[parent], charges[number]
             )
-            partners = self._partners(parent, draft)
-            found *= self._allowed(parent) & partners[:, None]
-            if kind != "effects":
-                bends = found[:, BEND_ABOVE:STEP_ABOVE]
-                bends *= (bends > _CLEAR_BEND * fit.deviance) & (
-                    parent == EVERYWHERE and kind == "bend"
-                )
-                found[:, STEP_ABOVE:] *= ~is_number
-            gains[number] = found / (
-                parent.size + is_number * (np.arange(scans.N_KINDS) >= BEND_ABOVE)
-            )
-            bins.append(places)
             for place in factors.unordered if number else ():
-                is_new = partners[place] and (parent, place) not in grouped
+                is_new = partners[number, place] and (parent, place) not in grouped
                 if is_new and (group := self.grouper.first_group(parent, place, histogram, n_rows)):
                     groups[number, place] = group
-                    gains[number, place, LINE] = group.gain / group.feature.size
-            self._visits[self._key(parent)] = self._round, float(gains[number].max())
+        gains *= self._allowed(parents) & partners[:, :, None]
+        is_number = ~factors.bins.is_category[:, None]
+        if kind != "effects":
+            bends = gains[:, :, BEND_ABOVE:STEP_ABOVE]
+            bends[kind == "bend" :] = 0
+            bends *= bends > _CLEAR_BEND * fit.deviance
+            gains[:, :, STEP_ABOVE:] *= ~is_number
+        sizes = np.array([parent.size for parent in parents])[:, None, None]
+        gains /= sizes + is_number * (np.arange(scans.N_KINDS) >= BEND_ABOVE)
+        for (number, place), group in groups.items():
+            gains[number, place, LINE] = group.gain / group.feature.size
+        for parent, gain in zip(parents, gains.max(axis=(1, 2)).tolist(), strict=True):
+            self._visits[self._key(parent)] = self._round, gain
         hopeful = np.argwhere(gains > price / _BENEFIT_OF_DOUBT)
         best = hopeful[best_few(np.log(gains[*hopeful.T] / price), 12 + len(draft.terms) // 2)]
         found_ = [
             groups.get((n, place))
             or Candidate(
-                factors.product(parents[n], factors.at(place, kind, bins[n][place, kind])),
+                factors.product(parents[n], factors.at(place, kind, bins[n, place, kind])),
                 gains[n, place, kind],
             )
             for n, place, kind in best.tolist()
@@ -173,28 +174,30 @@ class Screen:
         """A knot that has moved within its bin is still the same parent."""
         return parent.leaf, *map(self.factors.position, parent.factors)
 
-    def _allowed(self, parent: Feature) -> Bools:
+    def _allowed(self, parents: list[Feature]) -> Bools:
+        """Return it by parent, column and kind. The first parent is `EVERYWHERE`."""
         factors = self.factors
-        if parent == EVERYWHERE:
-            return factors.allowed
-        allowed = factors.allowed & ~factors.is_cycle[:, None]
-        for factor in parent.factors:
-            allowed[factors.is_trend, :STEP_ABOVE] = False
-            # A line changes sign, and with it would the slope of a factor that has a direction.
-            allowed[factors.is_directed] &= not isinstance(factor, Value)
-            allowed[:, LINE] &= not factors.is_directed[factors.places[factor.column]]
+        allowed = np.repeat(factors.allowed[None], len(parents), axis=0)
+        allowed[1:, factors.is_cycle] = False
+        if factors.is_trend.any() or factors.is_directed.any():
+            for own, parent in zip(allowed, parents, strict=True):
+                for factor in parent.factors:
+                    own[factors.is_trend, :STEP_ABOVE] = False
+                    # A line changes sign, and so would the slope of a factor with a direction.
+                    own[factors.is_directed] &= not isinstance(factor, Value)
+                    own[:, LINE] &= not factors.is_directed[factors.places[factor.column]]
         return allowed
 
-    def _partners(self, parent: Feature, draft: Draft) -> Bools:
-        """Return the columns that a parent may multiply."""
-        partners = np.ones(len(self.factors.places), dtype=bool)
-        for name in (factor.column for factor in parent.factors):
-            if (
-                self.interactions < math.inf
-                and len(pairs := _pairs(draft.terms)) >= self.interactions
-            ):
-                partners[:] = [frozenset((name, own)) in pairs for own in self.factors.places]
-            partners[self.factors.places[name]] = False
+    def _partners(self, parents: list[Feature], draft: Draft) -> Bools:
+        """Return for each parent the columns that it may multiply."""
+        places = self.factors.places
+        partners = np.ones((len(parents), len(places)), dtype=bool)
+        pairs = _pairs(draft.terms) if self.interactions < math.inf else set()
+        for own, parent in zip(partners, parents, strict=True):
+            for name in (factor.column for factor in parent.factors):
+                if len(pairs) >= self.interactions:
+                    own[:] = [frozenset((name, other)) in pairs for other in places]
+                own[places[name]] = False
         return partners
 
     def _within_limit(self, candidates: list[Candidate], draft: Draft) -> list[Candidate]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from piecefit.arrays import Floats
-from piecefit.learners.piecewise.search.draft import Feature
+from piecefit.learners.piecewise.search.products import Feature
 from piecefit.learners.piecewise.search.sample import Sample
 from piecefit.model.conditions import CategorySet, Threshold
 from piecefit.model.functions import Factor, Hinge, Indicator, Value

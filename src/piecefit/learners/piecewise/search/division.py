@@ -16,7 +16,6 @@ from piecefit.fitting.search.splits import Splits
 from piecefit.fitting.search.ties import first_best, steadied
 from piecefit.fitting.solvers.grams import products, ridge_errors
 from piecefit.fitting.solvers.least_squares import stacked_fits
-from piecefit.learners.piecewise.search.draft import Feature, Path
 from piecefit.learners.piecewise.search.gates import (
     GATE_SIZE,
     TERM_PRICE,
@@ -24,6 +23,7 @@ from piecefit.learners.piecewise.search.gates import (
     logistic,
     with_best_threshold,
 )
+from piecefit.learners.piecewise.search.products import Feature, Path
 from piecefit.learners.piecewise.search.sample import Sample
 from piecefit.learners.piecewise.search.working import Working
 from piecefit.learners.piecewise.settings import SHARP_BOUNDARY_TERMS, Settings
@@ -98,7 +98,7 @@ class Divider:
     ) -> tuple[Leaf, list[tuple[Factor, ...]]]:
         """Return a sample of a leaf, and the terms that are most likely to differ within it."""
         draft, sample = fit.draft, self.sample
-        degrees = draft.degrees(sample)[leaf]
+        degrees = draft.degrees(sample).of(leaf)
         index = np.flatnonzero(degrees > _NEGLIGIBLE)
         scale, index = len(index) / max(len(chosen := spaced(index, _DIVISION_ROWS)), 1), chosen
         weights, counts = (own[index] * degrees[index] for own in (fit.weights, sample.counts))
@@ -109,7 +109,7 @@ class Divider:
         ]
         schema = sample.training.schema
         products = [p for p in dict.fromkeys(own + shared) if schema[p[0].column].part != "season"]
-        terms = draft.matrix([Feature(None, p) for p in products], sample)[:, index]
+        terms = draft.products([Feature(None, p) for p in products], sample).matrix()[:, index]
         terms -= (terms @ weights / weights.sum())[:, None]
         spreads = np.sqrt(terms**2 @ weights / weights.sum())
         varies = np.ptp(terms, axis=1) > 0

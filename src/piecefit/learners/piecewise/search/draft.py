@@ -3,41 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from piecefit.arrays import Bools, Floats
-from piecefit.fitting.compiled import kernel
+from piecefit.arrays import Floats
 from piecefit.fitting.families import Family
 from piecefit.learners.piecewise.search.gates import Gate
+from piecefit.learners.piecewise.search.products import Degrees, Feature, Path, Products
 from piecefit.learners.piecewise.search.sample import Sample
 from piecefit.model.conditions import Threshold
-from piecefit.model.functions import Factor, Hinge, Indicator, Term
-from piecefit.model.inputs.rows import Rows
-from piecefit.model.pieces import count_parameters
-from piecefit.model.schema import YEAR
-from piecefit.threads import in_threads
-
-# The answers that lead from the root to a node.
-Path: TypeAlias = tuple[bool, ...]
-# Threads take a matrix in so many shares. Filling so many cells takes as long as a visit to a row.
-_N_SHARES, _CELLS_A_VISIT = 4, 10
-
-
-class Feature(NamedTuple):
-    """A product of factors within a leaf, or everywhere if that is None."""
-
-    leaf: Path | None
-    factors: tuple[Factor, ...] = ()
-
-    @property
-    def size(self) -> int:
-        return count_parameters([Term(1.0, self.factors)])
-
+from piecefit.model.functions import Factor, Hinge, Indicator
 
 EVERYWHERE = Feature(None)
 
@@ -77,29 +56,26 @@ class Draft:
     def size(self) -> int:
         return self.gate_size + sum(feature.size for feature in self.terms)
 
-    def degrees(self, sample: Sample) -> dict[Path, Floats]:
-        """Return the degree to which each row reaches each node."""
-        degrees: dict[Path, Floats] = {(): np.ones(len(sample))}
-        for path in sorted(self.gates, key=len):
-            degrees[*path, True] = yes = degrees[path] * self.gates[path].degree(
-                sample, self.smooth
-            )
-            degrees[*path, False] = degrees[path] - yes
-        return degrees
+    def degrees(self, sample: Sample) -> Degrees:
+        """Gates change far more seldom than terms, so the sample keeps the last result."""
+        key = tuple(self.gates.items())
+        if (found := sample.last_degrees.get(key)) is None:
+            places: dict[Path, int] = {(): 0}
+            values = np.ones((1 + 2 * len(self.gates), len(sample)))
+            for path in sorted(self.gates, key=len):
+                parent, yes = values[places[path]], len(places)
+                places[*path, True], places[*path, False] = yes, yes + 1
+                np.multiply(parent, self.gates[path].degree(sample, self.smooth), values[yes])
+                np.subtract(parent, values[yes], values[yes + 1])
+            sample.last_degrees.clear()
+            found = sample.last_degrees[key] = Degrees(places, values)
+        return found
 
-    def matrix(self, features: Sequence[Feature], sample: Sample, n_spare: int = 0) -> Floats:
-        """Return the features' values, by feature and row, and after them room for some more."""
-        degrees, matrix = self.degrees(sample), np.empty((len(features) + n_spare, len(sample)))
-
-        def fill(first: int) -> None:
-            for place in range(first, len(features), _N_SHARES):
-                _fill(matrix[place], features[place], degrees, sample)
-
-        in_threads(fill, range(_N_SHARES), matrix.size // _CELLS_A_VISIT)
-        return matrix
+    def products(self, features: Iterable[Feature], sample: Sample) -> Products:
+        return Products.of(features, self.degrees(sample), sample)
 
     def raw(self, sample: Sample) -> Floats:
-        return _total(self.terms.items(), self.degrees(sample), sample)
+        return self.products(self.terms, sample).times(np.array([*self.terms.values()], float))
 
     def means(self, sample: Sample) -> Floats:
         with np.errstate(over="ignore"):
@@ -107,10 +83,8 @@ class Draft:
 
     def node_values(self, sample: Sample) -> dict[Path, Floats]:
         """Return what each node's own terms would add, if all rows were sent to it."""
-        values = {}
-        for leaf in self.leaves:
-            own = ((f._replace(leaf=None), c) for f, c in self.terms.items() if f.leaf == leaf)
-            values[leaf] = _total(own, {}, sample)
+        own = ((f.leaf, Feature(None, f.factors), c) for f, c in self.terms.items())
+        values = dict(zip(self.leaves, self._totals(self.leaves, own, sample), strict=True))
         for path in sorted(self.gates, key=len, reverse=True):
             yes, no = values[*path, True], values[*path, False]
             values[path] = no + self.gates[path].degree(sample, self.smooth) * (yes - no)
@@ -118,15 +92,28 @@ class Draft:
 
     def slopes(self, factors: Sequence[Factor], sample: Sample) -> Floats:
         """Return the raw prediction's derivative by each factor's value."""
-        found: dict[Factor, list[tuple[Feature, float]]] = {factor: [] for factor in factors}
-        for (leaf, own), coefficient in self.terms.items():
-            for n, factor in enumerate(own):
-                if factor in found:
-                    found[factor].append((Feature(leaf, own[:n] + own[n + 1 :]), coefficient))
-        degrees, slopes = self.degrees(sample), np.zeros((len(factors), len(sample)))
-        for own_slopes, rests in zip(slopes, found.values(), strict=True):
-            _total(rests, degrees, sample, own_slopes)
-        return slopes
+        rests = (
+            (factor, Feature(leaf, own[:n] + own[n + 1 :]), coefficient)
+            for (leaf, own), coefficient in self.terms.items()
+            for n, factor in enumerate(own)
+        )
+        return self._totals(factors, rests, sample)
+
+    def _totals(
+        self,
+        owners: Sequence[Hashable],
+        terms: Iterable[tuple[Hashable, Feature, float]],
+        sample: Sample,
+    ) -> Floats:
+        """Return for each owner the sum of the terms that name it."""
+        if not (places := {owner: place for place, owner in enumerate(owners)}):
+            return np.empty((0, len(sample)))
+        kept = [(place, *rest) for own, *rest in terms if (place := places.get(own)) is not None]
+        return self.products((own[1] for own in kept), sample).totals(
+            np.array([own[2] for own in kept], float),
+            np.array([own[0] for own in kept], np.intp),
+            len(places),
+        )
 
     def mapped(self, change: Callable[[Feature], Feature | None]) -> Draft:
         """Return it with each feature replaced, or dropped for None."""
@@ -155,67 +142,3 @@ class Draft:
     @cached_property
     def factors(self) -> list[Factor]:
         return list(dict.fromkeys(factor for feature in self.terms for factor in feature.factors))
-
-
-def _total(
-    terms: Iterable[tuple[Feature, float]],
-    degrees: Mapping[Path, Floats],
-    sample: Sample,
-    total: Floats | None = None,
-) -> Floats:
-    total, values = np.zeros(len(sample)) if total is None else total, np.empty(len(sample))
-    for feature, coefficient in terms:
-        _fill(values, feature, degrees, sample, coefficient)
-        total += values
-    return total
-
-
-def _fill(
-    out: Floats,
-    feature: Feature,
-    degrees: Mapping[Path, Floats],
-    sample: Sample,
-    scale: float = 1.0,
-) -> None:
-    rows, is_first = sample.training.rows, True
-    if not feature.leaf and not feature.factors:
-        out.fill(scale)
-    if feature.leaf:
-        np.multiply(degrees[feature.leaf], scale, out=out)
-        is_first = False
-    for factor in feature.factors:
-        if isinstance(factor, Hinge):
-            shape = 1.0 if factor.side == "above" else -1.0, factor.knot, 0.0
-        else:
-            shape = 1.0, getattr(factor, "centre", 0.0), -np.inf
-        x = (
-            sample.passes(factor.test)
-            if isinstance(factor, Indicator)
-            else rows.filled(factor.column)
-        )
-        _times_ramp(out, x, *shape, cyclic_slope(factor, rows), scale, is_first)
-        is_first = False
-
-
-@kernel
-def _times_ramp(
-    out: Floats,
-    x: Floats | Bools,
-    sign: float,
-    knot: float,
-    floor: float,
-    tilt: float,
-    scale: float,
-    is_first: bool,
-) -> None:
-    """Multiply `out`, or `scale` for a first factor, by a line, a hinge or an indicator."""
-    for row in range(len(out)):
-        value = max(sign * (x[row] - knot), floor) - tilt * x[row]
-        out[row] = value * (scale if is_first else out[row])
-
-
-def cyclic_slope(factor: Factor, rows: Rows) -> float:
-    """A season's hinge comes less the line of this slope, so that the year ends as it began."""
-    if not isinstance(factor, Hinge) or rows.schema[factor.column].part != "season":
-        return 0.0
-    return (factor.side == "above") - factor.knot / YEAR

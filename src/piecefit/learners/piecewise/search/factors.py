@@ -11,7 +11,7 @@ import numpy as np
 from piecefit.arrays import Floats, Ints
 from piecefit.fitting.search.splits import between
 from piecefit.learners.piecewise.search import scans
-from piecefit.learners.piecewise.search.draft import Feature
+from piecefit.learners.piecewise.search.products import Feature
 from piecefit.learners.piecewise.search.sample import LEAST_BINS, Sample
 from piecefit.learners.piecewise.search.scans import (
     BEND_ABOVE,
@@ -106,7 +106,7 @@ class Factors:
 
     def histograms(self, parents: list[Feature], fit: Working) -> Iterator[tuple[Floats, float]]:
         work = partial(self.histogram, scores=fit.scores, weights=fit.weights)
-        matrix = fit.draft.matrix(parents, fit.sample)
+        matrix = fit.draft.products(parents, fit.sample).matrix()
         return as_ready(work, matrix, matrix.size)
 
     def at(self, place: int, kind: int, bin_: int = 0) -> Factor:

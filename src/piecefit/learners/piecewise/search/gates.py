@@ -8,8 +8,10 @@ from typing import Literal
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
+from piecefit.fitting.compiled import kernel
 from piecefit.fitting.search.binning import spaced
 from piecefit.fitting.search.ties import first_best
+from piecefit.fitting.solvers.grams import weighted_gram
 from piecefit.learners.piecewise.search.sample import Sample
 from piecefit.learners.piecewise.search.stepwise import stepwise
 from piecefit.model.conditions import ColumnTest, Threshold
@@ -52,13 +54,15 @@ class Gate:
 
     def passes(self, sample: Sample) -> Bools:
         if self.slopes is None:
-            return self.condition(sample).holds(sample.training.rows)
-        used = np.flatnonzero(self.slopes)
-        return self.slopes[used] @ sample.slant_matrix[used] > 0
+            assert self.test is not None
+            return sample.passes(self.test)
+        passes = np.empty(len(sample), dtype=bool)
+        _are_above(self.slopes, sample.slant_matrix, passes)
+        return passes
 
-    def degree(self, sample: Sample, smooth: bool) -> Floats:
+    def degree(self, sample: Sample, smooth: bool) -> Floats | Bools:
         if self.slopes is None or not smooth:
-            return self.passes(sample).astype(float)
+            return self.passes(sample)
         return 0.5 + 0.5 * np.tanh(self.slopes @ sample.slant_matrix / 2)
 
     def condition(self, sample: Sample, smooth: bool = False) -> Condition:
@@ -68,7 +72,9 @@ class Gate:
             return self.test
         constant, terms = sample.slants.terms(self.slopes)
         used = 1 + np.flatnonzero(self.slopes[1:])
-        strongest = first_best(reaches(self.slopes[used, None] * sample.slant_matrix[used]))
+        strongest = 0
+        if len(used) > 1:
+            strongest = first_best(reaches(self.slopes[used, None] * sample.slant_matrix[used]))
         unit = terms[strongest].coefficient
         ordered = terms[strongest], *terms[:strongest], *terms[strongest + 1 :]
         op: Literal["<", ">="] = ">=" if unit > 0 else "<"
@@ -77,6 +83,18 @@ class Gate:
             return Threshold(factor.column, op=op, value=value + factor.centre, width=width)
         scaled = tuple(Term(term.coefficient / unit, term.factors) for term in ordered)
         return HalfSpace(scaled, op=op, value=value, width=width)
+
+
+@kernel
+def _are_above(slopes: Floats, inputs: Floats, passes: Bools) -> None:
+    logits = np.zeros(len(passes))
+    for term, slope in enumerate(slopes):
+        if slope:
+            values = inputs[term]
+            for row in range(len(passes)):
+                logits[row] += slope * values[row]
+    for row in range(len(passes)):
+        passes[row] = logits[row] > 0
 
 
 def logistic(
@@ -112,8 +130,7 @@ def logistic(
         centred = np.tanh(logits / 2) / 2
         curvature = np.maximum(0.25 - centred * centred, 1e-4)
         work[-1] = logits + (labels - centred) / curvature
-        scaled = work * np.sqrt(weights * curvature)
-        gram = scaled @ scaled.T
+        gram = weighted_gram(work.T, weights * curvature).copy()
         gram.flat[:: len(gram) + 1] += 1e-3
         stepwise(gram, used, costs, np.ones((1, len(used))), np.array([most + 1.0]), evidence / 8)
         slopes = gram[-1, :-1] * used

@@ -13,8 +13,9 @@ import numpy as np
 from piecefit.arrays import Floats, Ints
 from piecefit.fitting.search.ties import first_best, steadied
 from piecefit.learners.piecewise.search import scans
-from piecefit.learners.piecewise.search.draft import EVERYWHERE, Candidate, Draft, Feature
+from piecefit.learners.piecewise.search.draft import EVERYWHERE, Candidate, Draft
 from piecefit.learners.piecewise.search.factors import Factors, among
+from piecefit.learners.piecewise.search.products import Feature
 from piecefit.learners.piecewise.search.working import Working
 from piecefit.model.conditions import CategorySet
 from piecefit.model.functions import Factor, Indicator
@@ -29,6 +30,8 @@ class Grouper:
 
     def key(self, feature: Feature) -> tuple[Feature, int] | None:
         """If just one factor is a group of unordered levels, return its parent and its column."""
+        if not self.factors.unordered:
+            return None
         places = self.factors.places
         groups = [f for f in feature.factors if places[f.column] in self.factors.unordered]
         if len(groups) != 1 or len(feature.factors) > 2:
@@ -38,7 +41,9 @@ class Grouper:
 
     def regrouped(self, fit: Working, price: float) -> Iterator[Candidate]:
         """Yield new groups in place of all present ones, and for every category's own effect."""
-        effects, offsets = self._effects(fit.draft), self.factors.bins.offsets
+        if not (effects := self._effects(fit.draft)):
+            return
+        offsets = self.factors.bins.offsets
         parents = list(dict.fromkeys(parent for parent, _ in effects))
         histograms = self.factors.histograms(parents, fit)
         for parent, (histogram, n_rows) in zip(parents, histograms, strict=True):

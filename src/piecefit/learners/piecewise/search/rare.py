@@ -20,8 +20,9 @@ from piecefit.fitting.search.binning import spaced
 from piecefit.fitting.search.splits import between
 from piecefit.fitting.search.ties import first_best
 from piecefit.fitting.training import TrainingSet
-from piecefit.learners.piecewise.search.draft import Draft, Feature
+from piecefit.learners.piecewise.search.draft import Draft
 from piecefit.learners.piecewise.search.factors import among
+from piecefit.learners.piecewise.search.products import Feature
 from piecefit.learners.piecewise.search.sample import Sample
 from piecefit.model.conditions import Threshold
 from piecefit.model.functions import Factor, Indicator
@@ -42,7 +43,7 @@ _COLUMN_PRICE = 1.1
 
 
 def without_rare_terms(draft: Draft, sample: Sample) -> Draft:
-    shares = np.count_nonzero(draft.matrix([*draft.terms], sample), axis=1) / len(sample)
+    shares = np.count_nonzero(draft.products(draft.terms, sample).matrix(), axis=1) / len(sample)
     rare = {own for own, share in zip(draft.terms, shares, strict=True) if share < _RARE}
     return draft.mapped(lambda own: None if own.factors and own in rare else own)
 

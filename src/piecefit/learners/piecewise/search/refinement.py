@@ -11,7 +11,7 @@ import numpy as np
 from piecefit.arrays import Bools, Floats, Ints
 from piecefit.fitting.search.splits import between
 from piecefit.fitting.search.ties import best_few, first_best
-from piecefit.learners.piecewise.search.draft import Draft, Feature, Path, cyclic_slope
+from piecefit.learners.piecewise.search.draft import Draft
 from piecefit.learners.piecewise.search.gates import (
     GATE_SIZE,
     TERM_PRICE,
@@ -19,6 +19,7 @@ from piecefit.learners.piecewise.search.gates import (
     logistic,
     with_best_threshold,
 )
+from piecefit.learners.piecewise.search.products import Feature, Path, cyclic_slope
 from piecefit.learners.piecewise.search.sample import Sample
 from piecefit.learners.piecewise.search.working import Working
 from piecefit.learners.piecewise.settings import Settings
@@ -70,30 +71,33 @@ class Refiner:
                 break
         return fit
 
-    def _savings(self, fit: Working, index: Ints, yes: Floats, no: Floats) -> Floats:
+    def _savings(self, fit: Working, index: Ints | slice, yes: Floats, no: Floats) -> Floats:
         """Return what each row would save if `yes`, and not `no`, were added to its prediction."""
         y, raw, deviance = self.sample.training.y[index], fit.raw[index], fit.draft.family.deviance
         with np.errstate(all="ignore"):
             savings = deviance(y, raw + no) - deviance(y, raw + yes)
         most = fit.deviance + fit.signal * float(fit.weights.sum())  # A link may have overflowed.
-        return self.sample.weights[index] * np.nan_to_num(savings).clip(-most, most)
+        savings[np.isnan(savings)] = 0
+        return self.sample.weights[index] * savings.clip(-most, most)
 
     def _with_steps_placed(self, fit: Working) -> Draft:
         """Move the one step that gains most, to the gap between rows that suits it best."""
-        rows, steps = self.sample.training.rows, fit.draft.steps
+        if not (steps := fit.draft.steps):
+            return fit.draft
         moved: dict[Factor, Factor] = {}
-        most, all_slopes = (
-            max(fit.noise, 1e-3 * fit.deviance),
-            fit.draft.slopes([*map(Indicator, steps)], self.sample),
-        )
+        most = max(fit.noise, 1e-3 * fit.deviance)
+        all_slopes = fit.draft.slopes([*map(Indicator, steps)], self.sample)
         for step, slopes in zip(steps, all_slopes, strict=True):
-            index = np.flatnonzero(slopes)
-            if slopes @ (fit.weights * slopes) < len(index) * fit.noise or len(index) < 2:
+            n_rows = np.count_nonzero(acts := slopes != 0)
+            if slopes @ (fit.weights * slopes) < n_rows * fit.noise or n_rows < 2:
                 continue  # So low a step cannot be placed more finely than its bin.
-            passes, slopes = step.holds(rows)[index], slopes[index]
+            index = np.flatnonzero(acts) if n_rows < len(acts) else slice(None)
+            passes, slopes = self.sample.passes(step)[index], slopes[index]
             savings = self._savings(fit, index, slopes * ~passes, -slopes * passes)
-            values, places = np.unique(rows.filled(step.column)[index], return_inverse=True)
-            below = np.cumsum(np.bincount(places, savings))[:-1]
+            values, places = self.sample.ranked(step.column)
+            present = np.flatnonzero(np.bincount(places[index]))
+            values = values[present]
+            below = np.cumsum(np.bincount(places[index], savings)[present])[:-1]
             gains = (below if step.is_below else savings.sum() - below) - savings @ passes
             if len(gains) and gains[gap := first_best(gains)] > most:
                 new, most = replace(step, value=between(*values[gap : gap + 2])), gains[gap]
@@ -105,7 +109,7 @@ class Refiner:
         draft, values = fit.draft, fit.draft.node_values(self.sample)
         least, bypass = 0.0, None
         for path in sorted(draft.gates, key=len):
-            index = np.flatnonzero(draft.degrees(self.sample)[path])
+            index = np.flatnonzero(draft.degrees(self.sample).of(path))
             yes, no = (values[*path, side][index] - values[()][index] for side in (True, False))
             savings = self._savings(fit, index, yes, no)
             draft = self._with_gate_placed(draft, path, index, savings, fit.noise, price)
@@ -160,7 +164,7 @@ class Refiner:
 
     def _is_covered(self, draft: Draft) -> bool:
         degrees = draft.degrees(self.sample)
-        return all(degrees[leaf] @ self.sample.counts >= self.least for leaf in draft.leaves)
+        return all(degrees.of(leaf) @ self.sample.counts >= self.least for leaf in draft.leaves)
 
     def _descended(self, fit: Working, price: float) -> Working:
         """Take one damped Gauss-Newton step in coefficients, knots and smooth gates together."""
@@ -172,15 +176,13 @@ class Refiner:
         if not turns and promised.sum() < 2 * price + len(by_knot) * fit.noise:
             return fit
         features, old = list(draft.terms), np.array([*draft.terms.values()])
-        derivatives = [by_knot, *(turn.columns for turn in turns)]
-        matrix = draft.matrix(features, sample, sum(map(len, derivatives)))
-        np.concatenate(derivatives, out=matrix[len(features) :])
-        equations = fit.equations(matrix, features, draft.ridges)
+        others = [by_knot, *(turn.columns for turn in turns)]
+        equations = fit.equations(draft.products(features, sample), features, draft.ridges, others)
         slopes = np.concatenate([[], *(turn.slopes for turn in turns)])
         is_slope = np.concatenate([[], *(turn.terms > 0 for turn in turns)])
         ridges = fit.noise * _SLOPE_PRICE / (2 + slopes**2) * is_slope
-        n_fixed = len(features) + len(by_knot)
-        moving, turning = np.arange(len(features), len(matrix)), np.arange(n_fixed, len(matrix))
+        n_fixed, size = len(features) + len(by_knot), len(equations.ridges)
+        moving, turning = np.arange(len(features), size), np.arange(n_fixed, size)
 
         def penalty(coefficients: Floats, slopes: Floats) -> float:
             return float(equations.ridges[: len(old)] @ coefficients**2 + ridges @ slopes**2)
@@ -231,7 +233,7 @@ class Refiner:
         for path, gate in draft.gates.items():
             if gate.slopes is not None:
                 degree = gate.degree(self.sample, smooth=True)
-                derivative = degrees[path] * degree * (1 - degree)
+                derivative = degrees.of(path) * degree * (1 - degree)
                 derivative *= values[*path, True] - values[*path, False]
                 scores = derivative * fit.scores
                 evidence = (inputs @ scores) ** 2 / (inputs**2 @ scores**2 + 1e-300)

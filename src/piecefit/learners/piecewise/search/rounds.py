@@ -16,8 +16,9 @@ from piecefit.arrays import Bools, Floats, Ints
 from piecefit.learners.piecewise.search.candidates import Screen
 from piecefit.learners.piecewise.search.directions import inequalities
 from piecefit.learners.piecewise.search.division import Divider
-from piecefit.learners.piecewise.search.draft import Draft, Feature
+from piecefit.learners.piecewise.search.draft import Draft
 from piecefit.learners.piecewise.search.gates import GATE_SIZE, TERM_PRICE
+from piecefit.learners.piecewise.search.products import Feature
 from piecefit.learners.piecewise.search.refinement import Refiner
 from piecefit.learners.piecewise.search.sample import Sample
 from piecefit.learners.piecewise.search.stepwise import stepwise
@@ -114,8 +115,8 @@ class Search:
         ridges = start | ridges | start
         # Constants come first, so that none is left out as a copy of other terms.
         pool = sorted(ridges, key=lambda own: bool(own.factors))
-        matrix = divided.matrix(pool, self.sample)
-        equations = fit.equations(matrix, pool, ridges)
+        values = divided.products(pool, self.sample)
+        equations = fit.equations(values, pool, ridges)
         is_charged = [
             bool(own.factors)
             and own not in groups
@@ -141,10 +142,8 @@ class Search:
         draft = replace(
             draft, terms=dict.fromkeys(chosen, 0.0), ridges={f: ridges[f] for f in chosen}
         )
-        for new, old in enumerate(choice.places):  # In place, since it is the largest array.
-            matrix[new] = matrix[old]
         equations = equations.only(choice.places)
-        self.fit = fit.refitted(draft, going_price, matrix[: len(chosen)], equations)
+        self.fit = fit.refitted(draft, going_price, values.only(choice.places), equations)
 
     def _twins(self) -> Iterator[tuple[Feature, float]]:
         """A leaf's term may do better in all leaves, or in its sibling."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -95,6 +96,32 @@ class Sample:
     def passes(self) -> Callable[[ColumnTest], Bools]:
         rows = self.training.rows
         return lru_cache(_MOST_KEPT_TESTS)(lambda test: test.holds(rows))
+
+    @unlocked_property
+    def last_degrees(self) -> dict[Hashable, Any]:
+        return {}
+
+    @unlocked_property
+    def numbers(self) -> Floats:
+        """Filled values by column and row. Memory is touched only where `place_of` is asked."""
+        return np.empty((len(self.columns), len(self)))
+
+    @unlocked_property
+    def _places(self) -> dict[str, int]:
+        return {}
+
+    def place_of(self, name: str) -> int:
+        """Return a column's place in `numbers`."""
+        if (place := self._places.get(name)) is None:
+            place = self._places[name] = len(self._places)
+            self.numbers[place] = self.training.rows.filled(name)
+        return place
+
+    @unlocked_property
+    def ranked(self) -> Callable[[str], tuple[Floats, Ints]]:
+        """It gives a number's distinct values, and each row's place among them."""
+        rows = self.training.rows
+        return cache(lambda name: np.unique(rows.filled(name), return_inverse=True))
 
     @unlocked_property
     def bins(self) -> Bins:

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.fitting.compiled import summing_kernel
 from piecefit.fitting.solve import Constraints, newton_step
 from piecefit.learners.piecewise.search.directions import inequalities
-from piecefit.learners.piecewise.search.draft import Draft, Feature
+from piecefit.learners.piecewise.search.draft import Draft
+from piecefit.learners.piecewise.search.products import Feature, Products
 from piecefit.learners.piecewise.search.sample import Sample
-from piecefit.model.inputs.rows import chunks
 from piecefit.model.links import IDENTITY
-from piecefit.threads import in_threads
 
-_MOST_STEPS, _MOST_HALVINGS, _BLOCK_ROWS, _FEW_ROWS = 12, 5, 1024, 8
-_SHARE_ROWS = 5 * _BLOCK_ROWS
+_MOST_STEPS, _MOST_HALVINGS, _FEW_ROWS = 12, 5, 8
 # As a share of the working target's variance, anything smaller is rounding.
 _LEAST_NOISE = 1e-13
 # On a log scale. It keeps a term finite that parts the classes, or whose rows have no event.
@@ -124,27 +120,19 @@ class Working:
         return deviance if deviance < np.inf else np.inf
 
     def equations(
-        self, matrix: Floats, features: Sequence[Feature], ridges: Mapping[Feature, float]
+        self,
+        products: Products,
+        features: Sequence[Feature],
+        ridges: Mapping[Feature, float],
+        others: Sequence[Floats] = (),
     ) -> Equations:
-        """The first rows of `matrix` are the features'. Any others get no ridge.
+        """`products` are the features'. Any `others` are further columns, which get no ridge.
 
         The ridges come from a normal prior, under which the terms share the signal equally.
         """
-        size, roots = len(matrix), np.sqrt(self.weights)
-        target = self.raw - self.centre + self.residuals
-        target *= roots
-
-        def summed(share: slice) -> tuple[Floats, Floats]:
-            sums, extras = np.zeros((size + 1, size + 1)), np.zeros((3, size))
-            for start in range(share.start, share.stop, _BLOCK_ROWS):
-                block = np.empty((size + 1, min(_BLOCK_ROWS, share.stop - start)))
-                _weigh(matrix, start, roots, self.scores, block, extras)
-                block[-1] = target[start : start + _BLOCK_ROWS]
-                sums += block.dot(block.T)
-            return sums, extras
-
-        shares = in_threads(summed, chunks(len(roots), _SHARE_ROWS), matrix.size // 5)
-        sums, extras = (reduce(np.add, own) for own in zip(*shares, strict=True))
+        given = np.vstack([*others, self.raw - self.centre + self.residuals])
+        sums, extras = products.gram(given, np.sqrt(self.weights), self.scores)
+        size, extras = len(sums) - 1, extras[:, :-1]
         squares = sums.diagonal()[:-1] + 1e-300
         inflation = self.noise * self.weights.sum() / (self.scores @ self.scores + 1e-300)
         # What a feature would itself explain is no noise, if it has rows enough to show that.
@@ -163,8 +151,8 @@ class Working:
             variances = np.minimum(variances, _WIDEST_PRIOR)
         penalties = noises * sizes / variances
         penalties[len(features) :] = 0
-        for place, own in enumerate(features):
-            penalties[place] = penalties[place] + ridges.get(own, 0.0) if own.factors else 0
+        penalties[: len(features)] += [ridges.get(own, 0.0) for own in features]
+        penalties[: len(features)] *= [bool(own.factors) for own in features]
         sums[np.arange(size), np.arange(size)] += penalties
         return Equations(sums, penalties, noises)
 
@@ -189,16 +177,16 @@ class Working:
         self,
         draft: Draft,
         tolerance: float = 0.0,
-        matrix: Floats | None = None,
+        products: Products | None = None,
         equations: Equations | None = None,
     ) -> Working:
         """Fit a draft's coefficients by IRLS from here, until the approximation holds."""
         features, fit = list(draft.terms), self
-        matrix = draft.matrix(features, self.sample) if matrix is None else matrix
+        products = products or draft.products(features, self.sample)
         for _ in range(_MOST_STEPS):
-            equations = equations or fit.equations(matrix, features, draft.ridges)
+            equations = equations or fit.equations(products, features, draft.ridges)
             coefficients = fit.solved(features, equations)
-            raw, equations = coefficients @ matrix, None
+            raw, equations = products.times(coefficients), None
             draft = replace(
                 draft,
                 family=fit.draft.family,
@@ -220,26 +208,3 @@ class Working:
             if not self.deviance_at(raw) < self.deviance:  # It has not settled, and is no better.
                 return self
         return Working.of(draft, self.sample, raw)
-
-
-@summing_kernel
-def _weigh(
-    matrix: Floats, start: int, roots: Floats, scores: Floats, block: Floats, extras: Floats
-) -> None:
-    """Fill a block with some rows times the `roots` of their weights.
-
-    Add to `extras` each feature's weight where it is not zero, and its products with the scores:
-    their squares, and themselves.
-    """
-    own_roots, own_scores = roots[start:], scores[start:]
-    for place in range(len(matrix)):
-        values, weighed = matrix[place, start:], block[place]
-        support = squares = total = 0.0
-        for row in range(len(weighed)):
-            weighed[row] = values[row] * own_roots[row]
-            support += own_roots[row] ** 2 if values[row] != 0 else 0.0
-            squares += (values[row] * own_scores[row]) ** 2
-            total += values[row] * own_scores[row]
-        extras[0, place] += support
-        extras[1, place] += squares
-        extras[2, place] += total
