@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 # Below this many rows, waking threads costs more than it saves.
 _LEAST_ROWS = 50_000
-_WORKER = "piecefit-worker"
+_WORKER, _N_PROCESSORS = "piecefit-worker", os.cpu_count() or 1
 
 
 def in_threads(work: Callable[[Part], Result], parts: Iterable[Part], n_rows: int) -> list[Result]:
@@ -48,7 +48,7 @@ def n_threads() -> int:
 
 def thread_limit() -> int | None:
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    return min(int(asked), os.cpu_count() or 1) if asked.isdecimal() and int(asked) else None
+    return min(int(asked), _N_PROCESSORS) if asked.isdecimal() and int(asked) else None
 
 
 @cache

@@ -62,8 +62,9 @@ class Hinge:
     side: Literal["above", "below"] = "above"
 
     def values(self, rows: Rows) -> Floats:
-        distance = rows.filled(self.column) - self.knot
-        return np.maximum(distance if self.side == "above" else -distance, 0.0)
+        x = rows.filled(self.column)
+        distance = x - self.knot if self.side == "above" else self.knot - x
+        return distance.clip(0.0, np.inf, out=distance)
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class Term:
     def values(self, rows: Rows) -> Floats | float:
         product: Floats | float = self.coefficient
         for factor in self.factors:
-            product = product * factor.values(rows)
+            product *= factor.values(rows)
         return product
 
     def check(self, schema: Schema) -> None:

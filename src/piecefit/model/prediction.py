@@ -88,9 +88,13 @@ class Coefficients:
 
 @dataclass(frozen=True)
 class Equations:
-    """`shared` has the terms of every piece, and `own` the rest. `bounds` is lows, then highs."""
+    """`shared` and `products` have the terms of every piece, and `own` the rest.
+
+    `bounds` is lows, then highs.
+    """
 
     shared: Coefficients
+    products: Sequence[Term]
     own: Coefficients
     bounds: Floats | None
 
@@ -98,9 +102,11 @@ class Equations:
     def of(
         cls, schema: Schema, pieces: Sequence[Piece], shared: Sequence[Term]
     ) -> Equations | None:
-        """Return None for formulas and products, which may overflow outside their piece."""
+        """Return None for a piece's formula or product, which may overflow outside it."""
         if not all(isinstance(piece.function, Sum) for piece in pieces):
             return None
+        products = [term for term in shared if len(term.factors) > 1]
+        shared = [term for term in shared if len(term.factors) <= 1]
         terms = [*shared, *(term for piece in pieces for term in piece.function.terms)]
         if any(len(term.factors) > 1 for term in terms):
             return None
@@ -110,12 +116,18 @@ class Equations:
         bounds = np.array([piece.bounds or (-np.inf, np.inf) for piece in pieces]).T.copy()
         return cls(
             Coefficients.of(schema, [shared]),
+            products,
             Coefficients.of(schema, [piece.function.terms for piece in pieces]),
             bounds if np.isfinite(bounds).any() else None,
         )
 
+    def common(self, rows: Rows) -> Floats:
+        total = self.shared.values(rows)
+        for term in self.products:
+            total += term.values(rows)
+        return total
+
     def values(self, rows: Rows, numbers: Ints | int, common: Floats) -> Floats:
-        """`common` holds the values of the shared terms."""
         total = self.own.values(rows, numbers)
         total += common
         if self.bounds is not None:
@@ -202,9 +214,10 @@ def combined(model: Model, rows: Rows) -> Floats:
     total = np.zeros(len(rows))
     equations: Equations | None = model._equations
     if equations and model.combiner == "first":
-        return equations.values(rows, _matches(model, rows), equations.shared.values(rows))
+        numbers = _matches(model, rows) if model.own_pieces[1:] else 0
+        return equations.values(rows, numbers, equations.common(rows))
     if equations and model.tree:
-        common = equations.shared.values(rows)
+        common = equations.common(rows)
         for number, degree in model.tree.blend(rows):
             total += degree * equations.values(rows, number, common)
     elif not any(piece.function.columns for piece in model.pieces) and model.combiner == "sum":

@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from piecefit.learners.piecewise.columns import Permissions, with_derived_column
 from piecefit.learners.piecewise.finishing import arranged, as_model, on_all_rows, with_plain_knots
 from piecefit.learners.piecewise.limits import Limits
 from piecefit.learners.piecewise.search.draft import Draft
-from piecefit.learners.piecewise.search.rare import Yardstick, rare_regions, without_rare_terms
+from piecefit.learners.piecewise.search.rare import with_rare_regions
 from piecefit.learners.piecewise.search.rounds import Move, Search
 from piecefit.learners.piecewise.search.sample import Sample
 from piecefit.learners.piecewise.search.working import Working
@@ -135,15 +136,11 @@ class Learning:
         is_sampled = len(self.training) > growth_rows(self.training, settings)
         if not is_sampled or settings.interactions < math.inf or settings.smooth or fit.is_exact:
             return search
-        draft = without_rare_terms(fit.draft, sample)
-        noise = fit.noise * sample.training.unit / float(sample.training.counts.mean())
-        yardstick = Yardstick(as_model(draft, sample, sample.training.rows), draft.family, noise)
-        share = settings.least_rows(self.training) / len(self.training)
-        if not (found := rare_regions(yardstick, sample, self.training, share)):
-            return search
-        terms = dict.fromkeys(found[1], 0.0) | dict(fit.draft.terms)
-        search = self._search(found[0], replace(fit.draft, terms=terms))
-        search.advance(move)
+        model_of = partial(as_model, sample=sample, rows=sample.training.rows)
+        least = settings.least_rows(self.training)
+        if found := with_rare_regions(fit, self.training, least, model_of):
+            search = self._search(*found)
+            search.advance(move)
         return search
 
     def _imitation(self, validation: Validation) -> Search | None:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 
 import numpy as np
 
@@ -78,11 +78,8 @@ class Screen:
         places = np.flatnonzero(self.factors.allowed[:, LINE])
         if len(places) > _MOST_LINES:
             histogram, _ = self.factors.histogram(np.ones(len(fit.raw)), fit.scores, fit.weights)
-            places = places[
-                best_few(
-                    self._scan(EVERYWHERE, histogram, [], 0 * CHANCE)[0][places, LINE], _MOST_LINES
-                )
-            ]
+            gains, _ = self._scanner(EVERYWHERE, [])(histogram, 0 * CHANCE)
+            places = places[best_few(gains[places, LINE], _MOST_LINES)]
         return [Feature(None, (self.factors.at(place, LINE),)) for place in places.tolist()]
 
     def shortlist(
@@ -103,11 +100,14 @@ class Screen:
         bins, partners = np.empty(gains.shape, np.intp), self._partners(parents, draft)
         charges, groups = (charges[:, None] + CHANCE) * doubt / 2, {}
         grouped = set(map(self.grouper.key, draft.terms)) if factors.unordered else ()
-        for number, (histogram, n_rows) in enumerate(factors.histograms(parents, fit)):
+        scanners = [self._scanner(own, present[own]) for own in parents]
+
+        def scanned(number: int, histogram: Floats, n_rows: float) -> tuple[Floats, float]:
+            gains[number], bins[number] = scanners[number](histogram, charges[number])
+            return histogram, n_rows
+
+        for number, (histogram, n_rows) in enumerate(factors.histograms(parents, fit, scanned)):
             parent = parents[number]
-            gains[number], bins[number] = self._scan(
-                parent, histogram, present[parent], charges[number]
-            )
             for place in factors.unordered if number else ():
                 is_new = partners[number, place] and (parent, place) not in grouped
                 if is_new and (group := self.grouper.first_group(parent, place, histogram, n_rows)):
@@ -137,20 +137,16 @@ class Screen:
         ]
         return self._within_limit(found_, draft)
 
-    def _scan(
-        self, parent: Feature, histogram: Floats, present: list[Factor], charges: Floats
-    ) -> tuple[Floats, Ints]:
-        marks, own = np.zeros(len(histogram), dtype=np.uint8), self.factors
+    def _scanner(
+        self, parent: Feature, present: list[Factor]
+    ) -> Callable[[Floats, Floats], tuple[Floats, Ints]]:
+        """Return `scans.scan_numbers` for a histogram and its charges."""
+        own = self.factors
+        marks, is_outward = np.zeros(len(own.knots), np.uint8), own.is_trend | bool(parent.factors)
         for kind, bin_, _ in map(own.position, present):
             marks[bin_] |= 1 << kind
-        return scans.scan_numbers(
-            histogram,
-            own.spans,
-            own.middles,
-            own.knots,
-            marks,
-            charges,
-            own.is_trend | bool(parent.factors),
+        return lambda histogram, charges: scans.scan_numbers(
+            histogram, own.spans, own.middles, own.knots, marks, charges, is_outward
         )
 
     def _parents(self, draft: Draft, lines: list[Feature]) -> list[Feature]:

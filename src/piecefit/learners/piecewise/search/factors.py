@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +24,7 @@ from piecefit.learners.piecewise.search.working import Working
 from piecefit.model.conditions import CategorySet, Missing, Threshold
 from piecefit.model.functions import Factor, Hinge, Indicator, Value
 from piecefit.model.schema import Column
-from piecefit.threads import as_ready
+from piecefit.threads import Result, as_ready
 
 # By kind: about how many noise variances the best place for it gains by chance.
 CHANCE = np.array([0.0, 2, 3, 3, 5, 5])
@@ -104,10 +103,16 @@ class Factors:
         sums = np.zeros((offsets[-1], 3))
         return sums, float(scans.add_rows(codes, offsets, parent, scores, weights, sums))
 
-    def histograms(self, parents: list[Feature], fit: Working) -> Iterator[tuple[Floats, float]]:
-        work = partial(self.histogram, scores=fit.scores, weights=fit.weights)
+    def histograms(
+        self, parents: list[Feature], fit: Working, then: Callable[[int, Floats, float], Result]
+    ) -> Iterator[Result]:
+        """Yield what becomes of each parent's number, histogram and count of rows."""
         matrix = fit.draft.products(parents, fit.sample).matrix()
-        return as_ready(work, matrix, matrix.size)
+
+        def work(number: int) -> Result:
+            return then(number, *self.histogram(matrix[number], fit.scores, fit.weights))
+
+        return as_ready(work, range(len(parents)), matrix.size)
 
     def at(self, place: int, kind: int, bin_: int = 0) -> Factor:
         column, (gap, typical, end) = self.bins.columns[place], self.spans[place].tolist()

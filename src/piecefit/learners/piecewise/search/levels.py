@@ -45,8 +45,8 @@ class Grouper:
             return
         offsets = self.factors.bins.offsets
         parents = list(dict.fromkeys(parent for parent, _ in effects))
-        histograms = self.factors.histograms(parents, fit)
-        for parent, (histogram, n_rows) in zip(parents, histograms, strict=True):
+        for number, histogram, n_rows in self.factors.histograms(parents, fit, lambda *own: own):
+            parent = parents[number]
             own_price = price * (parent.size + bool(parent.factors))
             for place in (place for own, place in effects if own == parent):
                 sums, own = histogram[offsets[place] : offsets[place + 1]], effects[parent, place]

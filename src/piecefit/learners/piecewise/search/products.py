@@ -103,19 +103,21 @@ class Products(NamedTuple):
         in_threads(add, _shares(n_rows), n_rows * len(self.spans) // 20)
         return totals
 
-    def gram(self, others: Floats, roots: Floats, scores: Floats) -> tuple[Floats, Floats]:
-        """Return the Gram matrix of the features and some `others`, under the weights' `roots`.
+    def gram(
+        self, others: Floats, target: Floats, weights: Floats, scores: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return the weighted Gram matrix of the features, some `others` and the target.
 
-        Also return each one's weight where it is not zero, and the sums of its products with the
-        scores: their squares, and themselves.
+        Also return for all but the target their weights where they are not zero, and the sums of
+        their products with the scores: of the squares of those, and of themselves.
         """
-        size = len(self.spans) + len(others)
+        size, roots = len(self.spans) + len(others), np.sqrt(weights)
 
         def summed(share: slice) -> tuple[Floats, Floats]:
-            sums, extras = np.zeros((size, size)), np.zeros((3, size))
+            sums, extras = np.zeros((size + 1, size + 1)), np.zeros((3, size))
             for start in range(share.start, share.stop, _BLOCK_ROWS):
-                block = np.empty((size, min(_BLOCK_ROWS, share.stop - start)))
-                _weigh(*self, others, roots, scores, start, block, extras)
+                block = np.empty((size + 1, min(_BLOCK_ROWS, share.stop - start)))
+                _weigh(*self, others, target, roots, scores, start, block, extras)
                 sums += block.dot(block.T)
             return sums, extras
 
@@ -190,6 +192,7 @@ def _weigh(
     tests: Bools,
     degrees: Floats,
     others: Floats,
+    target: Floats,
     roots: Floats,
     scores: Floats,
     start: int,
@@ -197,7 +200,9 @@ def _weigh(
     extras: Floats,
 ) -> None:
     own_roots, own_scores = roots[start:], scores[start:]
-    for n in range(len(block)):
+    for row in range(block.shape[1]):
+        block[-1, row] = target[start + row] * own_roots[row]
+    for n in range(len(block) - 1):
         values = block[n]
         if n < len(spans):
             for row in range(len(values)):

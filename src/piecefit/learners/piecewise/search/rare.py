@@ -6,8 +6,8 @@ box is offered as a term, to a last round on a sample that holds every one of th
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from piecefit.learners.piecewise.search.draft import Draft
 from piecefit.learners.piecewise.search.factors import among
 from piecefit.learners.piecewise.search.products import Feature
 from piecefit.learners.piecewise.search.sample import Sample
+from piecefit.learners.piecewise.search.working import Working
 from piecefit.model.conditions import Threshold
 from piecefit.model.functions import Factor, Indicator
 from piecefit.model.inputs.rows import Rows
@@ -42,14 +43,27 @@ _MOST_BOXES, _MOST_COLUMNS, _MOST_MOVES = 6, 4, 12
 _COLUMN_PRICE = 1.1
 
 
-def without_rare_terms(draft: Draft, sample: Sample) -> Draft:
-    shares = np.count_nonzero(draft.products(draft.terms, sample).matrix(), axis=1) / len(sample)
+def with_rare_regions(
+    fit: Working, training: TrainingSet, least_rows: float, as_model: Callable[[Draft], Model]
+) -> tuple[Sample, Draft] | None:
+    """Return a sample that shows them, and the draft with their boxes. None if there are none."""
+    sample, draft = fit.sample, _without_rare_terms(fit.draft, fit.sample)
+    noise = fit.noise * sample.training.unit / float(sample.training.counts.mean())
+    yardstick = _Yardstick(as_model(draft), draft.family, noise)
+    if not (found := _rare_regions(yardstick, sample, training, least_rows / len(training))):
+        return None
+    return found[0], replace(fit.draft, terms=dict.fromkeys(found[1], 0.0) | dict(fit.draft.terms))
+
+
+def _without_rare_terms(draft: Draft, sample: Sample) -> Draft:
+    few = sample.on(sample.training.take(spaced(np.arange(len(sample)))))
+    shares = np.count_nonzero(draft.products(draft.terms, few).matrix(), axis=1) / len(few)
     rare = {own for own, share in zip(draft.terms, shares, strict=True) if share < _RARE}
     return draft.mapped(lambda own: None if own.factors and own in rare else own)
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class _Yardstick:
     """`noise` is the variance of a row whose weight is 1."""
 
     model: Model
@@ -72,7 +86,7 @@ class _Gathered:
     least: float = _LEAST_MISS
 
     @classmethod
-    def of(cls, yardstick: Yardstick, chunk: TrainingSet) -> _Gathered:
+    def of(cls, yardstick: _Yardstick, chunk: TrainingSet) -> _Gathered:
         misses = yardstick.misses(chunk)
         own = chunk.take(index := np.flatnonzero(np.abs(misses) > _LEAST_MISS))
         return cls(np.vstack([misses[index], _cells(own)]))
@@ -89,8 +103,8 @@ def _cells(rows: TrainingSet) -> Floats:
     return np.array([rows.y, rows.weights, rows.counts, *inputs])
 
 
-def rare_regions(
-    yardstick: Yardstick, sample: Sample, training: TrainingSet, least_share: float
+def _rare_regions(
+    yardstick: _Yardstick, sample: Sample, training: TrainingSet, least_share: float
 ) -> tuple[Sample, list[Feature]] | None:
     """Return a sample that shows them, and the boxes that hold at least a share of all rows."""
     gathered = over_rows(training, partial(_Gathered.of, yardstick), _Gathered.__add__)

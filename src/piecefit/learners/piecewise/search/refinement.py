@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
+from piecefit.fitting.compiled import summing_kernel
 from piecefit.fitting.search.splits import between
 from piecefit.fitting.search.ties import best_few, first_best
 from piecefit.learners.piecewise.search.draft import Draft
@@ -25,6 +26,7 @@ from piecefit.learners.piecewise.search.working import Working
 from piecefit.learners.piecewise.settings import Settings
 from piecefit.model.functions import Factor, Hinge, Indicator
 from piecefit.model.schema import YEAR
+from piecefit.threads import in_threads
 
 _MOST_PASSES, _NEWTON_STEPS, _DAMPINGS = 4, 4, 5
 # Passes end when one gains less than this share of the error.
@@ -169,14 +171,11 @@ class Refiner:
     def _descended(self, fit: Working, price: float) -> Working:
         """Take one damped Gauss-Newton step in coefficients, knots and smooth gates together."""
         draft, sample = fit.draft, self.sample
-        turns, by_knot = [*self._turns(fit, price)], _by_knot(draft, sample)
-        # About a tenth of a knot's derivative lies outside the span of the terms.
-        squares = np.array([own**2 @ fit.weights for own in by_knot])
-        promised = (by_knot @ fit.scores) ** 2 / (squares / 10 + 1e-300)
-        if not turns and promised.sum() < 2 * price + len(by_knot) * fit.noise:
+        turns, (by_knot, promised) = [*self._turns(fit, price)], _by_knot(fit)
+        if not turns and promised < 2 * price + len(by_knot) * fit.noise:
             return fit
         features, old = list(draft.terms), np.array([*draft.terms.values()])
-        others = [by_knot, *(turn.columns for turn in turns)]
+        others = np.vstack([by_knot, *(turn.columns for turn in turns)]) if turns else by_knot
         equations = fit.equations(draft.products(features, sample), features, draft.ridges, others)
         slopes = np.concatenate([[], *(turn.slopes for turn in turns)])
         is_slope = np.concatenate([[], *(turn.terms > 0 for turn in turns)])
@@ -255,16 +254,38 @@ class Refiner:
             yield turn.path, Gate(slopes=slopes)
 
 
-def _by_knot(draft: Draft, sample: Sample) -> Floats:
-    """Return the raw prediction's derivative by each knot."""
-    derivatives, rows = draft.slopes(draft.hinges, sample), sample.training.rows
-    for hinge, derivative in zip(draft.hinges, derivatives, strict=True):
-        x = rows.filled(hinge.column)
-        along = (
-            np.negative(x > hinge.knot, dtype=np.int8) if hinge.side == "above" else x < hinge.knot
-        )
-        derivative *= along + x / YEAR if cyclic_slope(hinge, rows) else along
-    return derivatives
+def _by_knot(fit: Working) -> tuple[Floats, float]:
+    """Return the raw prediction's derivative by each knot, and about what moving them may gain."""
+    hinges, rows = fit.draft.hinges, fit.sample.training.rows
+    derivatives = fit.draft.slopes(hinges, fit.sample)
+    places = [fit.sample.place_of(hinge.column) for hinge in hinges]
+
+    def promised(place: int) -> float:
+        hinge, own, x = hinges[place], derivatives[place], fit.sample.numbers[places[place]]
+        sign, tilt = 1.0 if hinge.side == "above" else -1.0, bool(cyclic_slope(hinge, rows)) / YEAR
+        return _along(own, x, hinge.knot, sign, tilt, fit.scores, fit.weights)
+
+    return derivatives, sum(in_threads(promised, range(len(hinges)), derivatives.size // 20))
+
+
+@summing_kernel
+def _along(
+    slopes: Floats,
+    x: Floats,
+    knot: float,
+    sign: float,
+    tilt: float,
+    scores: Floats,
+    weights: Floats,
+) -> float:
+    """Turn the derivative by a hinge into that by its knot."""
+    cross = squares = 0.0
+    for row in range(len(x)):
+        slopes[row] *= tilt * x[row] - (sign if sign * (x[row] - knot) > 0 else 0.0)
+        cross += slopes[row] * scores[row]
+        squares += slopes[row] ** 2 * weights[row]
+    # About a tenth of it lies outside the span of the terms.
+    return cross**2 / (squares / 10 + 1e-300)
 
 
 def _without_branch(draft: Draft, lost: Path) -> Draft:

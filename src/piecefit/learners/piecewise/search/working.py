@@ -20,6 +20,7 @@ _MOST_STEPS, _MOST_HALVINGS, _FEW_ROWS = 12, 5, 8
 _LEAST_NOISE = 1e-13
 # On a log scale. It keeps a term finite that parts the classes, or whose rows have no event.
 _WIDEST_PRIOR = 16.0
+_NO_OTHERS = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
@@ -124,15 +125,14 @@ class Working:
         products: Products,
         features: Sequence[Feature],
         ridges: Mapping[Feature, float],
-        others: Sequence[Floats] = (),
+        others: Floats = _NO_OTHERS,
     ) -> Equations:
         """`products` are the features'. Any `others` are further columns, which get no ridge.
 
         The ridges come from a normal prior, under which the terms share the signal equally.
         """
-        given = np.vstack([*others, self.raw - self.centre + self.residuals])
-        sums, extras = products.gram(given, np.sqrt(self.weights), self.scores)
-        size, extras = len(sums) - 1, extras[:, :-1]
+        target = self.raw - self.centre + self.residuals
+        sums, extras = products.gram(others, target, self.weights, self.scores)
         squares = sums.diagonal()[:-1] + 1e-300
         inflation = self.noise * self.weights.sum() / (self.scores @ self.scores + 1e-300)
         # What a feature would itself explain is no noise, if it has rows enough to show that.
@@ -153,7 +153,7 @@ class Working:
         penalties[len(features) :] = 0
         penalties[: len(features)] += [ridges.get(own, 0.0) for own in features]
         penalties[: len(features)] *= [bool(own.factors) for own in features]
-        sums[np.arange(size), np.arange(size)] += penalties
+        sums.flat[: -1 : len(sums) + 1] += penalties
         return Equations(sums, penalties, noises)
 
     def solved(self, features: Sequence[Feature], equations: Equations) -> Floats:
