@@ -1,4 +1,5 @@
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -23,12 +24,25 @@ def test_parts_run_side_by_side_and_come_back_in_order():
 
 def test_small_jobs_and_jobs_within_jobs_stay_on_their_thread():
     def stays(n_rows):
-        found = in_threads(lambda _: threading.get_ident(), range(4), n_rows)
+        found = in_threads(lambda _: (time.sleep(0.02), threading.get_ident())[1], range(4), n_rows)
         return set(found) == {threading.get_ident()}
 
     assert stays(100)
     assert not stays(MANY_ROWS)
     assert in_threads(stays, [MANY_ROWS] * 2, MANY_ROWS) == [True, True]
+
+
+def test_the_first_part_to_fail_is_reported_though_a_later_one_fails_sooner():
+    has_failed = threading.Event()
+
+    def fail(part):
+        if part == "a":
+            has_failed.wait(30)
+        has_failed.set()
+        raise ValueError(part)
+
+    with pytest.raises(ValueError, match="a"):
+        in_threads(fail, "abcd", MANY_ROWS)
 
 
 def test_two_objects_compute_a_property_at_once_and_each_only_once():

@@ -8,10 +8,8 @@ from typing import Literal
 import numpy as np
 
 from piecefit.arrays import Bools, Floats, Ints
-from piecefit.fitting.compiled import kernel
 from piecefit.fitting.search.binning import spaced
 from piecefit.fitting.search.ties import first_best
-from piecefit.fitting.solvers.grams import weighted_gram
 from piecefit.learners.piecewise.search.sample import Sample
 from piecefit.learners.piecewise.search.stepwise import stepwise
 from piecefit.model.conditions import ColumnTest, Threshold
@@ -56,9 +54,10 @@ class Gate:
         if self.slopes is None:
             assert self.test is not None
             return sample.passes(self.test)
-        passes = np.empty(len(sample), dtype=bool)
-        _are_above(self.slopes, sample.slant_matrix, passes)
-        return passes
+        logits = np.zeros(len(sample))
+        for term in np.flatnonzero(self.slopes):
+            logits += self.slopes[term] * sample.slant_matrix[term]
+        return logits > 0
 
     def degree(self, sample: Sample, smooth: bool) -> Floats | Bools:
         if self.slopes is None or not smooth:
@@ -85,18 +84,6 @@ class Gate:
         return HalfSpace(scaled, op=op, value=value, width=width)
 
 
-@kernel
-def _are_above(slopes: Floats, inputs: Floats, passes: Bools) -> None:
-    logits = np.zeros(len(passes))
-    for term, slope in enumerate(slopes):
-        if slope:
-            values = inputs[term]
-            for row in range(len(passes)):
-                logits[row] += slope * values[row]
-    for row in range(len(passes)):
-        passes[row] = logits[row] > 0
-
-
 def logistic(
     inputs: Floats,
     savings: Floats,
@@ -121,7 +108,7 @@ def logistic(
         return start
     index = spaced(near, _LOGISTIC_ROWS)
     weights, labels = weights[index] * (len(near) / len(index)), signs[index] / 2
-    work = np.empty((len(inputs) + 1, len(index)))
+    work, scaled = np.empty((2, len(inputs) + 1, len(index)))
     np.take(inputs, index, axis=1, out=work[:-1], mode="clip")
     slopes, used = start, start != 0
     used[0], costs = True, np.append(-np.inf, np.full(len(inputs) - 1, evidence))
@@ -130,7 +117,8 @@ def logistic(
         centred = np.tanh(logits / 2) / 2
         curvature = np.maximum(0.25 - centred * centred, 1e-4)
         work[-1] = logits + (labels - centred) / curvature
-        gram = weighted_gram(work.T, weights * curvature).copy()
+        np.multiply(work, np.sqrt(weights * curvature), out=scaled)
+        gram = scaled.dot(scaled.T)
         gram.flat[:: len(gram) + 1] += 1e-3
         stepwise(gram, used, costs, np.ones((1, len(used))), np.array([most + 1.0]), evidence / 8)
         slopes = gram[-1, :-1] * used

@@ -82,7 +82,8 @@ def scan_numbers(
                 sums[own, b] = (
                     histogram[first + b, own] + (first + b == typical) * histogram[gap, own]
                 )
-        rank, has_line = 0, present[gap] >> LINE & 1
+        # A bare 0 would have the helper compiled twice.
+        rank, has_line = int(np.intp(0)), present[gap] >> LINE & 1
         for b in range(-2, size):
             for kind in range(BEND_ABOVE, N_KINDS if b >= 0 else BEND_ABOVE + 1):
                 if rank < size and (
@@ -194,13 +195,16 @@ def level_effects(histogram: Floats, effects: Floats, n_rows: float) -> float:
         # The first stands for no effect at all.
         ridge = total / n_levels * (1e9 if power == 0 else 2.0 ** (9 - power * 0.75))
         precision = cross = error = volume = 0.0
+        product = 1.0  # One logarithm then serves many levels.
         for b in range(len(effects)):
             own = histogram[b, 1] * ridge / (histogram[b, 1] + ridge)
             precision, cross = precision + own, cross + own * effects[b]
             error += own * effects[b] ** 2
-            volume += math.log1p(histogram[b, 1] / ridge)
+            product *= 1 + histogram[b, 1] / ridge
+            if product > 1e200:
+                volume, product = volume + math.log(product), 1.0
         cost = (n_rows - 1) * math.log(within + max(error - cross**2 / precision, 0))
-        cost += volume + math.log(precision / total) - (power == 0) * _LEAST_EVIDENCE
+        cost += volume + math.log(product * precision / total) - (power == 0) * _LEAST_EVIDENCE
         if cost < least:
             least, best, centre = cost, ridge if power else np.inf, cross / precision
     for b in range(len(effects)):

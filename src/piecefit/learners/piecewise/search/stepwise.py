@@ -20,7 +20,8 @@ def stepwise(
     and begins with each term's size. The search first passes the limits, and is then cut back.
     Return the most that a term so cut was worth, for each unit of its size.
     """
-    last, shadow_price = len(used), 0.0
+    # A bare -1 would have the helpers compiled twice.
+    last, shadow_price, none = len(used), 0.0, int(np.intp(-1))
     floors, room = np.empty(last), limits.copy()
     for term in range(last):
         floors[term] = 1e-9 * work[term, term]
@@ -30,7 +31,7 @@ def stepwise(
             _toggle(work, term, used, uses, room)
     is_limited = False
     for _ in range(6 * last):
-        best, weakest, strongest, is_over = 0.0, -1, -1, False
+        best, weakest, strongest, is_over = 0.0, none, none, False
         for resource in range(len(room)):
             is_over |= is_limited and room[resource] < 0
         least = np.inf if is_over else 0.0
@@ -50,7 +51,7 @@ def stepwise(
         for term in range(last):
             if not used[term] and work[term, term] > floors[term]:
                 net = (work[term, last] ** 2 / work[term, term] - costs[term]) / uses[0, term]
-                if net > best * (1 + _TIE) and (not is_limited or _fits(uses, room, term, -1)):
+                if net > best * (1 + _TIE) and (not is_limited or _fits(uses, room, term, none)):
                     best, strongest = net, term
         if strongest < 0:
             best = least_gain
