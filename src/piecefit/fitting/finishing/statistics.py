@@ -42,7 +42,15 @@ def as_read_by(model: Model, training: TrainingSet) -> TrainingSet:
         if own.levels != (levels := training.schema[name].levels):
             codes = np.array([*(own.codes.get(level, np.nan) for level in levels), np.nan])
             inputs[name] = codes[training.rows.codes(name)]
-    return replace(training, rows=Rows.of(model.schema, len(training), inputs))
+    schema, read = model.schema, Rows.of(model.schema, len(training), inputs)
+
+    def fetch(name: str) -> Floats:
+        """A number that is read in the same way needs no second copy."""
+        is_same = name in inputs and schema[name] == training.schema[name]
+        is_same = is_same and schema.limits(name) == training.schema.limits(name)
+        return inputs[name] if is_same else read[name]
+
+    return replace(training, rows=Rows(schema, len(training), fetch))
 
 
 def described(models: Iterable[Model], training: TrainingSet, huber: bool) -> list[Model]:
