@@ -213,7 +213,7 @@ def test_a_temporary_copy_that_cannot_be_written_is_named(folder, data, copy):
 # The signal comes in a query that would never end, beside a copy of the input and a draft.
 STOPPED = """
 import os, signal, threading
-from piecefit.cli import predict
+from piecefit.cli.commands import predict
 from piecefit.tables.formats.sources import connect
 
 def tables_of(file, _):

@@ -168,7 +168,7 @@ def overview(
 @app.command(epilog=epilog("demo"))
 def demo() -> None:
     """Fit a generated table, and compare the result with the truth."""
-    from piecefit.cli.demo import run
+    from piecefit.cli.commands.demo import run
 
     run()
 
@@ -205,7 +205,7 @@ def fit(
     **flags: Any,
 ) -> None:
     """Fit a model to a table, and print it with its errors."""
-    from piecefit.cli.fit import Request, run
+    from piecefit.cli.commands.fit import Request, run
     from piecefit.tables.roles import Weighing
 
     request = Request(
@@ -268,7 +268,7 @@ def curve(
     **flags: Any,
 ) -> None:
     """Find the breaks in a curve, with their intervals."""
-    from piecefit.cli.curve import Request, run
+    from piecefit.cli.commands.curve import Request, run
     from piecefit.tables.roles import Weighing
 
     weighing = Weighing(weights, frequency)
@@ -290,7 +290,7 @@ def compare(
     **flags: Any,
 ) -> None:
     """Cross-validate several methods, and recommend one."""
-    from piecefit.cli.compare import Request, run
+    from piecefit.cli.commands.compare import Request, run
 
     run(Request(data, take_read_options(flags), output, report, as_json, scheduler), flags)
 
@@ -314,7 +314,7 @@ def predict(
 ) -> None:
     """Write a prediction for each row of a table, as CSV."""
     with _importing():
-        from piecefit.cli.predict import Request, run
+        from piecefit.cli.commands.predict import Request, run
 
     reading = take_read_options(flags)
     run(Request(model, data, reading, output, interval, explain, keep or [], keep_all, stream))
@@ -340,7 +340,7 @@ def show(
     if effects and as_json:
         terminal.json_result(loaded.effects().to_dict("records"))
     elif effects:
-        from piecefit.cli.revise import effects_text
+        from piecefit.cli.commands.revise import effects_text
 
         terminal.result(effects_text(loaded))
     elif as_json:
@@ -371,7 +371,7 @@ def explain(
     **flags: Any,
 ) -> None:
     """Show how each input moves a row's prediction."""
-    from piecefit.cli.explain import Request, run
+    from piecefit.cli.commands.explain import Request, run
 
     reading = take_read_options(flags)
     run(Request(model, data, reading, output, row or [], top, keep or [], as_json, stream))
@@ -414,7 +414,7 @@ def check(
     **flags: Any,
 ) -> None:
     """Measure a model on new rows. Exit with 3 past a limit."""
-    from piecefit.cli.check import Limits, Request, run
+    from piecefit.cli.commands.check import Limits, Request, run
     from piecefit.tables.roles import Weighing
 
     rows = model, data, take_read_options(flags), target, Weighing(weights, frequency)
@@ -437,7 +437,7 @@ def refit(
     **flags: Any,
 ) -> None:
     """Give a model's regions and terms new coefficients."""
-    from piecefit.cli import revise
+    from piecefit.cli.commands import revise
     from piecefit.tables.roles import Weighing
 
     given = take_read_options(flags), output, target, Weighing(weights, frequency)
@@ -469,7 +469,7 @@ def edit(
     **flags: Any,
 ) -> None:
     """Change a model by hand, and record the change."""
-    from piecefit.cli import revise
+    from piecefit.cli.commands import revise
     from piecefit.tables.roles import Weighing
 
     given = take_read_options(flags), output, target, Weighing(weights, frequency)
@@ -494,7 +494,7 @@ def diff(
     **flags: Any,
 ) -> None:
     """Show what differs between two models, and for whom."""
-    from piecefit.cli import revise
+    from piecefit.cli.commands import revise
 
     revise.diff((old, new), data, take_read_options(flags), output, keep or [], shows_all, as_json)
 
@@ -511,7 +511,7 @@ def calibrate(
     **flags: Any,
 ) -> None:
     """Prepare a model's intervals, from rows new to it."""
-    from piecefit.cli.calibrate import run
+    from piecefit.cli.commands.calibrate import run
     from piecefit.tables.roles import Weighing
 
     run(model, data, take_read_options(flags), output, target, Weighing(weights, frequency))
@@ -551,7 +551,7 @@ def export(
     **flags: Any,
 ) -> None:
     """Write a model as Python, C, SQL, a workbook or ONNX."""
-    from piecefit.cli.export import run
+    from piecefit.cli.commands.export import run
 
     options = {"dialect": dialect, "table": table, "name": name, "add": add, "level": level}
     run(model, to, output, rows, take_read_options(flags), **options)

@@ -63,7 +63,8 @@ class Hinge:
 
     def values(self, rows: Rows) -> Floats:
         x = rows.filled(self.column)
-        distance = x - self.knot if self.side == "above" else self.knot - x
+        ends = (x, self.knot) if self.side == "above" else (self.knot, x)
+        distance = np.subtract(*ends, dtype=float)
         return distance.clip(0.0, np.inf, out=distance)
 
 
@@ -117,7 +118,7 @@ class Term:
     fixed: bool = field(default=False, kw_only=True, repr=False)
 
     def values(self, rows: Rows) -> Floats | float:
-        product: Floats | float = self.coefficient
+        product: Floats | float = float(self.coefficient)
         for factor in self.factors:
             product *= factor.values(rows)
         return product

@@ -108,7 +108,7 @@ class Draft:
         """Return for each owner the sum of the terms that name it."""
         if not (places := {owner: place for place, owner in enumerate(owners)}):
             return np.empty((0, len(sample)))
-        kept = [(place, *rest) for own, *rest in terms if (place := places.get(own)) is not None]
+        kept = [(n, f, c) for owner, f, c in terms if (n := places.get(owner)) is not None]
         return self.products((own[1] for own in kept), sample).totals(
             np.array([own[2] for own in kept], float),
             np.array([own[0] for own in kept], np.intp),

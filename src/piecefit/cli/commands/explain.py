@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from piecefit.cli import terminal
+from piecefit.cli.commands.predict import with_kept
 from piecefit.cli.outputs import check_output, csv_text
-from piecefit.cli.predict import with_kept
 from piecefit.errors import OptionError
 from piecefit.evaluation.reasons import Account, accounts
 from piecefit.files import replacing

@@ -2,7 +2,7 @@
 
 from piecefit import datasets
 from piecefit.cli import terminal
-from piecefit.cli.fit import error_table
+from piecefit.cli.commands.fit import error_table
 from piecefit.cli.methods import build_estimator
 from piecefit.evaluation.baseline import LinearBaseline
 from piecefit.evaluation.scoring import score_of

@@ -9,9 +9,9 @@ from typing import Any
 
 import piecefit
 from piecefit.cli import account, terminal
+from piecefit.cli.commands.predict import with_kept
 from piecefit.cli.flags import spelled_as_flags
 from piecefit.cli.outputs import check_output, csv_text, save
-from piecefit.cli.predict import with_kept
 from piecefit.errors import OptionError
 from piecefit.evaluation.checking.result import document
 from piecefit.evaluation.difference import compared, describe

@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 
 from piecefit.cli import account, report, terminal
-from piecefit.cli.calibrate import report_calibration
+from piecefit.cli.commands.calibrate import report_calibration
 from piecefit.cli.flags import spelled_as_flags
 from piecefit.cli.methods import WITH_PATH, build_estimator, check_flags, check_left_out
 from piecefit.cli.outputs import check_apart, check_output, check_report
