@@ -20,6 +20,7 @@ from sklearn.model_selection import KFold
 
 import piecefit
 from benchmarks.markdown import print_section
+from benchmarks.results import add_record, record
 from benchmarks.scoring import rmse
 from benchmarks.suites import add_data_dir, load_table
 
@@ -159,7 +160,9 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
         "most lines": groups["lines"].max(),
         "CPU seconds": groups["fit_cpu_seconds"].sum(),
     }
-    return pd.DataFrame(summary).reset_index()
+    with_ebm = results[results["table"].isin(results["table"][results["method"] == "EBM"])]
+    summary["of them on EBM's tables"] = with_ebm.groupby("method")["fit_cpu_seconds"].sum()
+    return pd.DataFrame(summary, groups.size().index).reset_index()
 
 
 def plot(summary: pd.DataFrame) -> Figure:
@@ -191,7 +194,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--stability", action="store_true", help="also compare fits to two samples")
     parser.add_argument("--plot", type=Path, metavar="PNG")
     parser.add_argument("--jobs", type=int, default=1)
+    add_record(parser)
     options = parser.parse_args(arguments)
+    if options.record and (options.tables or options.directions or options.quantile):
+        parser.error("Only a whole suite with the default options is recorded.")
     folder, stored = options.data_dir / "real", options.data_dir.resolve().parent / "reference"
     if not (folder / "index.csv").exists():
         parser.error(f"There is no {folder / 'index.csv'}. Set --data-dir.")
@@ -223,6 +229,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print_section(f"max_parameters={budget}", parts[str(budget)].reset_index())
     summary = summarise(pd.concat(parts, names=["method"]).reset_index())
     print_section("Summary", summary)
+    if options.record:
+        record(f"real {options.targets}", summary)
     if options.stability:
         table = by_table(stability)
         table.loc["mean"] = table.mean()

@@ -1,4 +1,4 @@
-"""Whether EMPRR finds the true regimes of generated problems, and their number."""
+"""Whether EMPRR finds the true regimes of generated problems, and makes them meet if asked."""
 
 import argparse
 import time
@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.markdown import print_section
+from benchmarks.scoring import rmse
 from piecefit import EMPRRegressor
 
 _FRESH_ROWS = 10_000
@@ -56,6 +57,24 @@ def measured(seed: int) -> dict[str, object]:
     }
 
 
+def continuity(n_rows: int = 2000) -> pd.DataFrame:
+    """The errors are from the true surface, on fresh rows. The noise is 0.3."""
+    random, lines = np.random.default_rng(0), []
+    X = pd.DataFrame(random.uniform([0, -2.5, 0], [10, 2.5, 1], (n_rows + _FRESH_ROWS, 3)))
+    x, z, w = X.to_numpy().T
+    for name, truth in {
+        "the highest of three planes": np.max([8 - x + z, x - 2 + z, 3 - 3 * z + 0.2 * x], axis=0),
+        "a bent sheet": x + w - 2 * np.maximum(x - 4 - 0.6 * z, 0),
+    }.items():
+        y = random.normal(truth[:n_rows], 0.3)
+        for continuous in (False, True):
+            fitted = EMPRRegressor(continuous=continuous).fit(X[:n_rows], y)
+            error = rmse(fitted.predict(X[n_rows:]) - truth[n_rows:])
+            jump = fitted.jump_ / y.std() if continuous else np.nan
+            lines.append((name, continuous, len(fitted.model_.pieces), jump, error))
+    return pd.DataFrame(lines, columns=["surface", "continuous", "regimes", "jump / sd", "RMSE"])
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.regimes", description=__doc__)
     parser.add_argument("--problems", type=int, default=50)
@@ -68,6 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     print_section("Misses", table[~is_right | (table["placed %"] < 99)])
     overall = table.assign(right=100.0 * is_right).groupby("boundaries", as_index=False)
     print_section("Means", overall[["right", "placed %", "seconds"]].mean())
+    print_section("Continuous surfaces", continuity())
 
 
 if __name__ == "__main__":

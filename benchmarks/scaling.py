@@ -17,6 +17,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 from benchmarks.large_tables import TABLES
 from benchmarks.markdown import print_section
 from benchmarks.methods import METHODS_HELP, find_method
+from benchmarks.results import add_record, record
 from benchmarks.scoring import rmse, timed_fit
 
 _MOST_FRESH_ROWS, _WARM_UP_ROWS, _LEAST_PREDICTIONS = 250_000, 500, 3
@@ -78,6 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--rows", nargs="+", type=int, default=[100_000, 1_000_000])
     parser.add_argument("--threads", nargs="+", type=int, default=[2])
     parser.add_argument("--repeats", type=int, default=2, help="default: %(default)s")
+    add_record(parser)
     options = parser.parse_args(arguments)
     for table in options.tables:
         runs = [
@@ -85,7 +87,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
             | in_new_process(n_threads, table, n_rows, label, options.repeats)
             for n_rows, n_threads, label in product(options.rows, options.threads, options.methods)
         ]
-        print_section(f"{table}, beside {options.methods[-1]}", with_ratios(pd.DataFrame(runs)))
+        found = with_ratios(pd.DataFrame(runs))
+        print_section(f"{table}, beside {options.methods[-1]}", found)
+        for (n_rows, n_threads), own in (
+            found.groupby(["rows", "threads"]) if options.record else ()
+        ):
+            record(
+                f"{table}, rows {n_rows}, threads {n_threads}",
+                own.drop(columns=["rows", "threads"]),
+            )
 
 
 def _reset_peak() -> int:

@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 
 from benchmarks.markdown import print_section
 from benchmarks.methods import DEFAULT_METHODS, METHODS_HELP, find_method
+from benchmarks.results import add_record, record
 from benchmarks.scoring import N_FOLDS, mean_score, score_fold
 from benchmarks.stored import stored_results
 from benchmarks.suites import SUITES, add_data_dir, find_table
@@ -37,7 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         results = pd.concat([results, rows], ignore_index=True)
         if options.output:  # After every table, so that an interrupted run keeps its results.
             results.to_csv(options.output, index=False)
-    print_section("Summary", summarise(results))
+    print_section("Summary", summary := summarise(results))
+    if options.record:
+        record(f"{' '.join(options.tables or [options.suite])}, folds {options.folds}", summary)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -65,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--jobs", type=int, default=1, help="folds to fit at once; 1 for timing")
     parser.add_argument("-o", "--output", type=Path, metavar="CSV", help="also write every row")
+    add_record(parser)
     return parser
 
 

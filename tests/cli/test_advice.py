@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from piecefit import M5Regressor
-from piecefit.cli.fit import suggest_smaller
+from piecefit.cli.commands.fit import suggest_smaller
 from piecefit.fitting.estimator import note_thin_terms
 from piecefit.model.conditions import CategorySet
 from piecefit.model.functions import Indicator, Sum

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import piecefit
-from piecefit.cli.curve import RENAMED, estimator_options
+from piecefit.cli.commands.curve import RENAMED, estimator_options
 from piecefit.cli.flags import CURVE_FLAGS
 
 X = np.arange(1, 41) / 4

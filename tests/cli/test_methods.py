@@ -4,7 +4,7 @@ import pytest
 import typer
 
 from piecefit.cli.app import app
-from piecefit.cli.fit import Request
+from piecefit.cli.commands.fit import Request
 from piecefit.cli.flags import FILE_FLAGS, KIND_FLAGS, flag_of
 from piecefit.cli.methods import build_estimator
 from piecefit.errors import OptionError
