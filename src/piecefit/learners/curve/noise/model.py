@@ -23,7 +23,7 @@ from piecefit.learners.curve.search.reweighting import Deviance
 # short series seldom proves a correlation that would still spoil its intervals.
 _CORRELATED, _CLEAR = 0.1, 0.01
 # Among so few times, a break that least squares has searched for takes up much of the correlation.
-_FEW_TIMES, _BESIDE_A_BREAK = 100, 0.25
+_FEW_TIMES, _BESIDE_A_BREAK = 80, 0.25
 # A correlation needs so many more times than parameters, and each further lag so many times.
 _LEAST_TIMES, _TIMES_PER_LAG, _MOST_LAGS = 10, 40, 30
 # Beyond so many derivatives, or values of them, a fit's terms are taken to be smooth.
