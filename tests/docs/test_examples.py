@@ -5,6 +5,7 @@ commands in blocks marked `sh` run too. Others need data or a cluster, so only t
 checked.
 """
 
+import contextlib
 import re
 import shlex
 import shutil
@@ -15,7 +16,6 @@ import pandas as pd
 import pytest
 from typer.main import get_command
 
-from piecefit import PiecewiseRegressor, datasets
 from piecefit.cli import main
 from piecefit.cli.app import EXAMPLES, app
 
@@ -40,33 +40,13 @@ def pages_with(language, needle=""):
     return [pytest.param(PAGES[n], id=n) for n, text in found.items() if text and needle in text]
 
 
-def sales(seed):
-    generator, size = np.random.default_rng(seed), 60
-    table = pd.DataFrame(
-        {
-            "area": generator.uniform(40, 200, size).round(),
-            "age": generator.choice([np.nan, 1, 5, 20, 50], size),
-            "region": generator.choice(["north", "south"], size),
-            "month": generator.choice(["Apr", "May", "Jun"], size),
-        }
-    )
-    price = 2 * table["area"] + 90 * (table["region"] == "north")
-    return table.assign(price=price + generator.normal(0, 5, size))
-
-
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     """The files that the examples take for granted."""
     folder = tmp_path_factory.mktemp("examples")
-    for seed, name in enumerate(["sales", "new", "other"]):
-        sales(seed).to_csv(folder / f"{name}.csv", index=False)
-    X = sales(0)
-    PiecewiseRegressor().fit(X.drop(columns="price"), X["price"]).model_.save(folder / "model.json")
-    x, y = datasets.make_growth(40)
-    growth = pd.DataFrame({"hours": x["t"], "density": y})
-    growth.to_csv(folder / "growth.csv", index=False)
-    wells = (growth.assign(well=well, density=k * y) for well, k in [("A1", 1), ("A2", 2)])
-    pd.concat(wells).to_csv(folder / "plate.csv", index=False)
+    with contextlib.chdir(folder):
+        assert status(["demo", "--files"]) == 0
+        assert status(["fit", "sales.csv", "-o", "model.json"]) == 0
     return folder
 
 
@@ -81,6 +61,14 @@ def status(arguments):
     return stopped.value.code
 
 
+def test_the_example_files_replace_none_of_a_users(among_files, capsys):
+    Path("sales.csv").unlink()
+    Path("plate.csv").write_text("mine")
+    assert status(["demo", "--files"]) == 1
+    assert "exists already" in capsys.readouterr().err
+    assert (Path("plate.csv").read_text(), Path("sales.csv").exists()) == ("mine", False)
+
+
 @pytest.mark.parametrize("page", pages_with("python"))
 def test_python_examples_run_and_print_what_they_show(page, among_files, capsys):
     if "import onnxruntime" in page:
@@ -93,7 +81,8 @@ def test_python_examples_run_and_print_what_they_show(page, among_files, capsys)
 @pytest.mark.parametrize("page", pages_with("sh", "piecefit "))
 def test_commands_succeed(page, among_files, capsys):
     for arguments in commands("\n".join(blocks(page, "sh"))):
-        assert status(arguments) == 0, (arguments, capsys.readouterr().err)
+        if arguments != ["demo", "--files"]:  # That has made the files that are here.
+            assert status(arguments) == 0, (arguments, capsys.readouterr().err)
 
 
 @pytest.mark.parametrize("command", ["", *get_command(app).commands])

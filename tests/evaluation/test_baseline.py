@@ -1,9 +1,15 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
+import piecefit
+from piecefit.evaluation import compare
 from piecefit.evaluation.baseline import LinearBaseline
+from piecefit.fitting.objective import Objective, loss_of
 
 
 @pytest.mark.parametrize("n_rows", [60, 40_000])
@@ -34,3 +40,19 @@ def test_dates_gaps_and_a_logarithm():
 
 def test_constant_inputs_give_the_mean():
     assert LinearBaseline().fit([[1], [1]], [2, 4]).predict([[9]]) == pytest.approx([3])
+
+
+def test_a_copy_of_the_glm_takes_its_exposure_as_the_original_does():
+    X, y = piecefit.datasets.make_claims(3000)
+    original = LinearBaseline(objective=Objective.of(loss_of("poisson"), "years", None))
+    copies = clone(original), pickle.loads(pickle.dumps(original))
+    expected = original.fit(X, y).predict(X)
+    assert expected.sum() == pytest.approx(y.sum(), rel=1e-3)
+    for copy in copies:
+        np.testing.assert_array_equal(copy.fit(X, y).predict(X), expected)
+
+
+def test_a_comparison_points_out_a_target_of_0_and_1(caplog):
+    X = pd.DataFrame({"x": np.arange(40.0)})
+    compare((X, np.arange(40) % 2), ["linear"], cv=2)
+    assert "loss='binomial'" in caplog.text

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
+import piecefit
 from piecefit import PiecewiseClassifier, PiecewiseRegressor, datasets, evaluate
 from piecefit.errors import DataError, OptionError
 from piecefit.evaluation.checking import tallies
@@ -138,3 +139,24 @@ def test_mistakes_are_named(houses):
         evaluate(model, X, y, baseline=y.mask(X.index == 4))
     with pytest.raises(DataError, match="No row has a value"):
         evaluate(model, X, y * np.nan)
+
+
+def test_rows_of_one_rate_stay_together_whatever_their_exposure():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"band": random.choice(list("abc"), 6000), "years": random.uniform(0.1, 1, 6000)}
+    )
+    y = random.poisson(X["years"] * X["band"].map({"a": 0.3, "b": 0.7, "c": 1.7}))
+    model = piecefit.PiecewiseRegressor(loss="poisson", exposure="years").fit(X, y).model_
+    found = piecefit.evaluate(model, X, y)
+    assert found.deciles["rows"].tolist() == X["band"].value_counts().sort_index().tolist()
+    nudged = piecefit.evaluate(model, X.assign(years=X["years"] * (1 + 1e-12)), y)
+    assert nudged.gini == pytest.approx(found.gini, abs=1e-9)
+
+
+def test_small_batches_of_many_inputs_seldom_drift_by_chance():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(9000, 15))).add_prefix("x")
+    model = piecefit.PiecewiseRegressor(max_pieces=1).fit(X[:3000], X[:3000].sum(axis=1)).model_
+    drifts = (piecefit.evaluate(model, X[n : n + 100]).drift for n in range(3000, 9000, 100))
+    assert np.mean([(own["psi"] > own["chance"]).any() for own in drifts]) < 0.15

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import piecefit
 from piecefit.fitting.estimator import Regressor
 from piecefit.fitting.finishing.assembly import assemble
 from piecefit.model.pieces import Piece
@@ -49,3 +50,19 @@ def test_a_fit_uses_one_blas_thread():
     with threadpool_limits(2):
         Mean(lambda: seen.update(blas_threads())).fit(X, Y)
     assert seen <= {1}
+
+
+def test_the_folds_of_a_calibration_keep_the_link_that_the_whole_fit_chose(monkeypatch):
+    X, y = piecefit.datasets.make_houses(400)
+    fitted, links, fit = (
+        piecefit.PiecewiseRegressor().fit(X, y),
+        [],
+        piecefit.PiecewiseRegressor.fit,
+    )
+    monkeypatch.setattr(
+        piecefit.PiecewiseRegressor,
+        "fit",
+        lambda self, *rows, **more: (links.append(self.link), fit(self, *rows, **more))[1],
+    )
+    assert fitted.calibrate(X, y, cv=2).link == "auto"
+    assert links == [fitted.model_.link] * 2

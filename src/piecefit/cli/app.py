@@ -166,11 +166,19 @@ def overview(
 
 
 @app.command(epilog=epilog("demo"))
-def demo() -> None:
+def demo(
+    files: Annotated[
+        bool, typer.Option("--files", help="Instead, write the files that the examples read.")
+    ] = False,
+) -> None:
     """Fit a generated table, and compare the result with the truth."""
+    if files:
+        from piecefit.cli.commands.examples import write_examples
+
+        return write_examples()
     from piecefit.cli.commands.demo import run
 
-    run()
+    return run()
 
 
 @app.command(epilog=epilog("fit"))

@@ -125,7 +125,7 @@ def notices() -> Iterator[None]:
     def once(message: object, *_: object, **__: object) -> None:
         if str(message) not in seen:
             seen.add(str(message))
-            note(str(message))
+            note(str(message).replace("`max_parameters`", "--max-parameters"))
 
     with warnings.catch_warnings(), _listening(logging.WARNING, once):
         warnings.showwarning = once

@@ -329,5 +329,5 @@ def _listed(title: str, changes: pd.DataFrame, most: float) -> list[str]:
         for change, part, name, old, new in shown.itertuples(index=False)
     ]
     heads = [*[""] * (2 - is_plain), "old", "new"]
-    rest = [f"  and {len(changes) - len(shown):,} more"] * (len(shown) < len(changes))
+    rest = [f"  and {len(changes) - len(shown):,} more (--all)"] * (len(shown) < len(changes))
     return [title, *Table(heads, rows, "<>>" if is_plain else "<<<<").lines("  "), *rest]

@@ -20,6 +20,7 @@ from piecefit.files import replacing
 from piecefit.model.inputs.cells import to_label
 from piecefit.model.inputs.frames import Frame
 from piecefit.model.model import Model, model_of
+from piecefit.notebooks import Printed, SavedBytes, SavedText
 
 SUFFIXES = {"python": ".py", "c": ".c", "sql": ".sql", "xlsx": ".xlsx", "onnx": ".onnx"}
 _OWNERS = {
@@ -108,7 +109,8 @@ def export(
     if path is not None:
         with replacing(path, SUFFIXES[to]) as stream:
             stream.buffer.write(result.encode() if isinstance(result, str) else result)
-    return result
+        return SavedText(result) if isinstance(result, str) else SavedBytes(result)
+    return Printed(result) if isinstance(result, str) else result
 
 
 def check_request(to: str, **given: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass, replace
 from operator import add
 from typing import Any
@@ -91,3 +92,12 @@ def _of_part(part: Part) -> Labels:
 
 def coded_part(classes: NDArray[Any], part: Part) -> Part:
     return part._replace(y=_codes(classes, part.y, len(part.y)))
+
+
+def point_out_classes(y: pd.Series, option: str) -> None:
+    """A target of 0 and 1 is numbers, though it seldom means them."""
+    if y.dtype.kind in "fiu" and set(y.dropna().unique()) == {0, 1}:
+        logging.getLogger("piecefit").warning(
+            "The target is only 0 and 1, and is fitted as a number. For probabilities, add %s.",
+            option,
+        )

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -278,8 +278,11 @@ class Regressor(RegressorMixin, Estimator):
                 self.model_, X, y, sample_weight, frequency, seen=self._seen
             )
         else:
+            # Errors under another link would grow with the prediction in another way.
+            link = {"link": self.model_.link} if getattr(self, "link", None) == "auto" else {}
+            like = clone(self).set_params(**link)
             calibration = calibration_of(
-                self.model_, *cross_predicted(self, X, y, sample_weight, frequency, cv)
+                self.model_, *cross_predicted(like, X, y, sample_weight, frequency, cv)
             )
         self.model_ = replace(self.model_, calibration=calibration)
         return self

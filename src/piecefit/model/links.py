@@ -24,6 +24,10 @@ class Link:
     def allows(self, values: Floats) -> Bools:
         return (self.limits[0] < values) & (values < self.limits[1])
 
+    def __reduce__(self) -> str:
+        """Links are told apart by identity, so a copy or a pickle gives the same object."""
+        return self.name.upper()
+
 
 def _logit(mean: Floats) -> Floats:
     return np.log(mean) - np.log1p(-mean)

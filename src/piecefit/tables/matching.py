@@ -55,9 +55,12 @@ def find_needed(table: Table, names: Collection[str], needed: Collection[str]) -
     in_file = match_names(names, table.names, loosely=True)
     if absent := [name for name in needed if name not in in_file]:
         hint = suggest(absent[0], [name for name in table.names if name not in in_file.values()])
-        listed = ", ".join(map(repr, absent[:12])) + ", ..." * (len(absent) > 12)
+        listed = ", ".join(map(repr, absent[:12])) + f" and {len(absent) - 12:,} more" * (
+            len(absent) > 12
+        )
+        what = "columns" if absent[1:] else "a column"
         raise DataError(
-            f"The file lacks a column that the model needs: {listed}."
+            f"The file lacks {what} that the model needs: {listed}."
             + (f" {hint}" if hint.endswith("?") else "")
         )
     return in_file

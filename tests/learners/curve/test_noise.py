@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
+import piecefit
 from benchmarks.curve_inference import Truth
-from piecefit.errors import OptionError
+from piecefit import CurveRegressor
+from piecefit.errors import DataError, OptionError
 from tests.learners.curve.twins import fitted
 
 X = np.linspace(0, 10, 120)
@@ -95,3 +97,29 @@ def test_a_further_break_is_tested_against_those_before():
 def test_an_unknown_noise_is_refused():
     with pytest.raises(OptionError, match="ar1"):
         fitted(X, X, errors="ar2")
+
+
+def test_pieces_that_miss_a_smooth_curve_do_not_call_it_all_noise():
+    hours = np.arange(31.0)
+    density = np.log(0.1 / (1 + 9 * np.exp(-0.35 * hours)) + 0.0006 * hours)
+    curve = CurveRegressor(pieces=["constant", "linear", "constant"]).fit(hours, density)
+    assert 0.5 < curve.autocorrelation_ <= 27 / 35
+    rate = curve.parameters().query("part == 'piece 2' and name == 'slope'")
+    assert rate["low"].item() > rate["estimate"].item() / 2
+
+
+def test_a_slope_that_its_sign_holds_at_zero_gains_nothing():
+    x = np.linspace(0, 10, 200)
+    y = np.random.default_rng(0).normal(2 * np.maximum(6 - x, 0), 0.5)
+    found = CurveRegressor(pieces="ashrae").fit(x, y).selection_.set_index("shape")
+    assert found["sse"]["3p-cooling"] == pytest.approx(found["sse"]["1p"])
+    assert found["criterion"]["3p-cooling"] > found["criterion"]["1p"]
+
+
+def test_cases_among_trials_are_scored_as_shares_and_not_plotted_as_counts():
+    X = pd.DataFrame({"dose": np.arange(20.0), "trials": 500})
+    cases = np.random.default_rng(0).binomial(500, 1 / (1 + np.exp(3 - 0.3 * X["dose"])))
+    curve = CurveRegressor(0, loss="binomial", exposure="trials").fit(X, cases)
+    assert curve.score(X, cases) > 0.99
+    with pytest.raises(DataError, match="give their shares"):
+        piecefit.plot_predictions(curve, X, cases)

@@ -158,7 +158,7 @@ def test_doubts_are_stated(report):
     y[:2] = [np.nan] * 2
     text = report(replace(FLAT, pieces=pieces), X, y).text
     assert "On rows that it may have been fitted to" in text
-    assert "No error here was measured on unseen rows" in text
+    assert "If the model was fitted to these rows" in text
     assert "no better than predicting the average" in text
     assert "Piece 1 rests on fewer than 10 rows" in text
     assert "In 2 rows, the target is missing" in text

@@ -37,7 +37,7 @@ def run(
         check_output(output, model_path, rows, suffix=SUFFIXES[to])
         if to in _BINARY and not output:
             raise OptionError(
-                f"This export is no text, so name a file, as in -o model{SUFFIXES[to]}."
+                f"This export is a binary file, so name a file, as in -o model{SUFFIXES[to]}."
             )
         model, X = load(model_path), None
         if rows:

@@ -1,5 +1,6 @@
 """The fit command."""
 
+import logging
 import math
 import os
 import re
@@ -29,6 +30,7 @@ from piecefit.evaluation.scoring import (
     score_blocks,
     score_partitions,
 )
+from piecefit.fitting.classes import point_out_classes
 from piecefit.fitting.estimator import fits_in_blocks, named_columns, objective_of
 from piecefit.fitting.passes.files import StreamedFile, read_parts
 from piecefit.fitting.validation.folds import Folds, folds_for
@@ -96,7 +98,7 @@ class Folding:
             rows = training.X, training.y
             folds = folds_for(self, *rows, n_folds, training.frequency, shuffle=self.shuffle)
         if notice := folds.notice("--shuffle", f"--order-by {shlex.quote(folds.date or '')}"):
-            terminal.note(notice)
+            logging.getLogger("piecefit").warning("%s", notice)
         return folds
 
     def folds_for_report(self, training: Observations) -> Folds | None:
@@ -161,6 +163,8 @@ def run(request: Request, flags: Mapping[str, Any]) -> None:
                 _calibrate(estimator, rows, test, folding)
             model = estimator.model_
             account.report_classes(model)
+            if rows and request.method in CLASSIFIERS and flags["loss"] is None:
+                point_out_classes(rows.y, "--loss binomial")
             if request.output:  # Saved at once, so that nothing that follows can lose it.
                 model.save(request.output)
                 terminal.notice(f"Saved the model to {request.output}.")

@@ -15,6 +15,7 @@ from piecefit.evaluation.checking.result import Evaluation
 from piecefit.evaluation.checking.tallies import Sums, Tally, added
 from piecefit.evaluation.metrics import best_constant
 from piecefit.fitting import options
+from piecefit.fitting.search.ties import without_rounding
 from piecefit.model.calibration import checked_level
 from piecefit.model.inputs.frames import Frame
 from piecefit.model.inputs.names import match_names
@@ -161,12 +162,14 @@ class Check:
                 _sums(model, rows, actual, own, rival, covered, weights, counts[kept])
             )
             tallies = {role: tally_of(own, kept, values) for role, own in keys.items()}
-            tallies["rates"] = Tally.of(own / exposure.values[kept], values)
+            rates = without_rounding(own / exposure.values[kept]) if model.exposure else own
+            tallies["rates"] = Tally.of(rates, values)
             tallies["errors"] = Tally.of(np.abs(actual - own), weights[None])
             if baseline is not None:
                 gaps = own - rival
-                scale = 1 if model.link == "identity" else np.abs(own) + np.abs(rival)
-                tallies["lift"] = Tally.of(gaps / scale, values)
+                if model.link != "identity":
+                    gaps = without_rounding(gaps / (np.abs(own) + np.abs(rival)))
+                tallies["lift"] = Tally.of(gaps, values)
         binned = {name: added(values, places[kept], n) for name, (places, n) in bins.items()}
         if (pieces := apply_rows(model, rows)).ndim == 2:
             by_piece = values @ pieces

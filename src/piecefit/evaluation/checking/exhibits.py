@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -236,11 +237,12 @@ def _drift(model: Model, evidence: Evidence) -> pd.DataFrame | None:
     schema, found = model.schema, {}
     if not model.statistics:
         return None
-    n_trained = model.statistics.n_rows
+    # By chance, some input or the pieces should pass their mark in only one table of twenty.
+    test = partial(_stability, model.statistics.n_rows, 0.05 / (len(shares_of(model)) + 1))
     for name, own in shares_of(model).items():
         if schema[name].source is None and schema[name].kind != "date":
             labels = bin_labels(schema[name], own)
-            found[name] = _stability(np.array(own.shares), evidence.seen[name], n_trained, labels)
+            found[name] = test(np.array(own.shares), evidence.seen[name], labels)
     weights = np.array([piece.weight for piece in model.own_pieces])
     is_dated = any(
         schema[schema[name].input].kind == "date"
@@ -250,17 +252,19 @@ def _drift(model: Model, evidence: Evidence) -> pd.DataFrame | None:
     )
     if len(weights) > 1 and weights.any() and not is_dated:
         labels = [f"piece {number + 1}" for number in range(len(weights))]
-        found[PIECES] = _stability(weights / weights.sum(), evidence.in_pieces, n_trained, labels)
+        found[PIECES] = test(weights / weights.sum(), evidence.in_pieces, labels)
     columns = ["psi", "chance", "bin", "training_share", "share"]
     table = pd.DataFrame(found.values(), pd.Index(list(found), name="input"), columns)
     return table.sort_values("psi", ascending=False, kind="stable")
 
 
-def _stability(trained: Floats, counts: Floats, n_trained: float, labels: list[str]) -> list[Any]:
+def _stability(
+    n_trained: float, tail: float, trained: Floats, counts: Floats, labels: list[str]
+) -> list[Any]:
     """Half a row of the smaller sample is added to each bin, so that an empty one counts."""
     n_rows = float(counts.sum()) or 1.0
     old, new = (own + 0.5 / min(n_rows, n_trained) for own in (trained, counts / n_rows))
     parts = (new - old) * np.log(new / old)
     n_bins, worst = int(np.count_nonzero(trained + counts)), int(parts.argmax())
-    chance = float(chdtri(max(n_bins - 1, 1), 0.05)) * (1 / n_rows + 1 / n_trained)
+    chance = float(chdtri(max(n_bins - 1, 1), tail)) * (1 / n_rows + 1 / n_trained)
     return [float(parts.sum()), chance, labels[worst], trained[worst], counts[worst] / n_rows]

@@ -59,8 +59,8 @@ class Evaluation:
         The groups that are furthest out, beyond both chance and the overall bias.
     drift : pandas.DataFrame
         For each input but dates, and for the pieces: the population stability index `psi`, the
-        value that `chance` passes one time in twenty, and the `bin` that has changed most, with
-        its `training_share` and `share`.
+        mark that by `chance` any input passes in one table of twenty, and the `bin` that has
+        changed most, with its `training_share` and `share`.
     unseen : bool or None
         False if these are recognised as training rows.
 

@@ -20,6 +20,7 @@ from piecefit.evaluation.comparison.result import Comparison
 from piecefit.evaluation.comparison.tables import FoldedTable, Validation, fold_tables
 from piecefit.evaluation.comparison.trials import MEASURES, Outcome, Trial
 from piecefit.evaluation.metrics import rmse
+from piecefit.fitting.classes import point_out_classes
 from piecefit.fitting.validation.folds import Split
 from piecefit.model.wording import spelling
 
@@ -98,6 +99,8 @@ def compare(
     objective = objective_for(estimators.values(), loss, power, quantile, exposure)
     folded_tables = fold_tables(tables, validation, estimators.values(), objective)
     objective = folded_tables[0].objective
+    for own in folded_tables if loss is None and objective.loss.is_squared else ():
+        point_out_classes(own.y, "--loss binomial, or in Python loss='binomial'")
     measures = MEASURES if objective.loss.is_squared else ("loss", *MEASURES)
     if methods is None and not objective.loss.is_squared:
         estimators = {label: estimators[label] for label in WITH_LOSSES}

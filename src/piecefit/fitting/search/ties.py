@@ -38,3 +38,9 @@ def _comparable(scores: ArrayLike) -> Floats:
 def steadied(values: Floats) -> Floats:
     """Return keys that sort standardised values, and are equal where only rounding differs."""
     return np.floor(values / _TOLERANCE + 1 / np.pi)
+
+
+def without_rounding(values: Floats) -> Floats:
+    """Keep nine digits, so that rates which were equal before an exposure came and went tie."""
+    fractions, exponents = np.frexp(values)
+    return np.asarray(np.ldexp(np.round(fractions * 2**30) / 2**30, exponents))

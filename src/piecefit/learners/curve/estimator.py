@@ -31,6 +31,7 @@ from piecefit.model.calibration import checked_level
 from piecefit.model.inputs.frames import Frame, as_table, is_lazy
 from piecefit.model.inputs.rows import Rows
 from piecefit.model.model import Model, without_unused
+from piecefit.notebooks import Printed
 
 
 class CurveRegressor(Regressor):
@@ -241,6 +242,30 @@ class CurveRegressor(Regressor):
         measured = [own for own in (x, named.get("exposure")) if own is not None]
         reading = {"sigma": sigma, "categorical": labels, "measured": measured, "log_target": log}
         return self._fit(X, y, sample_weight, frequency, spread_counts=False, **reading)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R². Cases among trials are scored as shares, weighted by their trials.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As `fit` takes them.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> piecefit.CurveRegressor(0).fit([1, 2, 3], [2, 4, 6]).score([4, 5], [8, 10])
+        1.0
+        """
+        if self.loss == "binomial" and self.exposure is not None:
+            frame = Frame(as_table(X))
+            trials = options.among_names("exposure", self.exposure, frame.names)
+            y, weights = as_shares(frame, y, sample_weight, None, trials)
+            sample_weight = weights * frame.cells(frame.names.index(trials)).numbers()
+        return float(super().score(X, y, sample_weight))
 
     @property
     def _objective(self) -> Objective:
@@ -596,9 +621,9 @@ class CurveRegressor(Regressor):
         """
         check_is_fitted(self)
         if hasattr(self, "_own"):
-            return summary.of_curve(self._own, checked_level(level))
+            return Printed(summary.of_curve(self._own, checked_level(level)))
         curves = {group: member._own for group, member in self.groups_.items()}
-        return summary.of_groups(curves, self.failures_, checked_level(level))
+        return Printed(summary.of_groups(curves, self.failures_, checked_level(level)))
 
     def _rows(self, X: Any) -> Rows:
         roles = self._curve.roles

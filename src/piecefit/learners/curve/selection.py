@@ -24,6 +24,7 @@ from piecefit.learners.curve.search.starts import Starts
 from piecefit.learners.curve.spec.plan import USUAL_MOST_BREAKS, CurvePlan
 from piecefit.learners.curve.spec.points import Points
 from piecefit.learners.curve.spec.settings import Settings
+from piecefit.model.wording.spelling import count
 
 logger = logging.getLogger("piecefit")
 
@@ -78,7 +79,7 @@ class _Search:
     def fit(self, plan: CurvePlan) -> None:
         is_known = any(own.descent.plan == plan for own in self.candidates)
         if not is_known and (descent := self.descent(plan)):
-            logger.info("Trying %s", plan.label or f"{plan.n_breaks + 1} pieces")
+            logger.info("Trying %s", plan.label or count(plan.n_breaks + 1, "piece"))
             self._add(Candidate.of(descent, self.loss))
 
     def _add(self, candidate: Candidate) -> None:

@@ -52,7 +52,8 @@ def warnings_of(curve: Curve) -> Iterator[str]:
     if _is_persistent(curve):
         yield (
             f"Neighbouring residuals are autocorrelated ({curve.noise.correlation:.2f}): the noise "
-            "persists, or the pieces miss some of the curve. Errors and tests allow for that."
+            "persists, or the pieces miss some of the curve. Errors and tests allow for that. If "
+            "the residuals' plot shows a miss, more pieces or curved ones give narrower intervals."
         )
     if curve.selection.is_at_limit:
         yield f"The most breaks tried, {curve.plan.n_breaks}, fit best. More may fit better."
@@ -75,7 +76,8 @@ def group_warnings(curves: Mapping[str, Curve], failures: Mapping[str, str]) -> 
     if count := sum(map(_is_persistent, curves.values())):
         yield (
             f"Neighbouring residuals are autocorrelated in {count} of {len(curves)} groups. Errors "
-            "and tests allow for that."
+            "and tests allow for that. If the pieces miss some of a curve, more pieces or curved "
+            "ones give narrower intervals."
         )
     if count := sum(curve.selection.is_at_limit for curve in curves.values()):
         yield f"In {spelling.count(count, 'group')} the most breaks tried fit best."
@@ -345,6 +347,8 @@ def checks(curve: Curve) -> Iterator[str]:
     elif curve.largest.n_breaks:
         where = " there" * fields.is_interrupted(curve)
         yield f"Test of no break{where}: {p_text(curve.p_value())}."
+        if k and len(curve.selection.candidates) > 1 and curve.p_value() > 0.05:
+            yield "So a break fits best, but this test, which is more cautious, does not prove it."
         if k and not where and not np.isnan(p := curve.p_value(k)):
             yield f"Test of {spelling.count(k, 'break')} against {k + 1}: {p_text(p)}."
     if allowed := list(curve.noise.describe()):

@@ -126,6 +126,8 @@ def check_measurable(
         raise DataError(
             f"The target {target.name!r} is {target.values[refused][0]:g} in "
             f"{place(int(refused.argmax()))}, but the {loss.label} needs one {needed}."
+            + " For cases among trials, give their shares, and the trials as frequency."
+            * (loss.name == "binomial")
         )
     name, values = exposure or ("", np.ones(len(refused)))
     if (invalid := ((values < 0) | ((values == 0) & (target.values != 0))) & among).any():

@@ -419,6 +419,11 @@ class Effects:
                 "a factor changes at a steady rate" if self.multiplies else "an effect is a line"
             )
             yield f"Between the points of a table, {course}."
+        if any(
+            {Hinge, Threshold} <= {type(getattr(t.factors[0], "test", t.factors[0])) for t in own}
+            for own in self.by_column.values()
+        ):
+            yield "Where an input has a table and bands, a row gets both."
         if any(isinstance(factor, Hinge) for term in terms for factor in term.factors):
             yield 'A count "over" or "under" a value stops at zero; one "above" it goes negative.'
         rates = (f for term in terms for f in term.factors if not isinstance(f, Indicator))

@@ -62,7 +62,7 @@ def notes(model: Model, exact: bool, effects: Effects | None = None) -> Iterator
     ):
         hints.append("[...] is 1 when true and 0 when false.")
     if any(column.kind == "category" for column in columns):
-        rest = " A level that is not listed changes nothing." * bool(effects)
+        rest = " A level in no group changes nothing." * bool(effects)
         hints.append(f"A level not seen in training counts as missing.{rest}")
     tests = (
         (c for piece in model.own_pieces for c in piece.region)

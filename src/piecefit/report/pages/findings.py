@@ -158,7 +158,12 @@ def log_cautions(model: Model, findings: Findings) -> Iterator[str]:
 
 def score_cautions(findings: Findings) -> Iterator[str]:
     score = findings.fairest
-    if not score.unseen:
+    if score.unseen is None:
+        yield (
+            "If the model was fitted to these rows, expect a larger error on new ones. If it was "
+            "not, say so with --unseen, or in Python unseen=True."
+        )
+    elif not score.unseen:
         yield "No error here was measured on unseen rows. Expect a larger one on new rows."
     elif score.n_rows < _FEW_UNSEEN_ROWS:
         yield f"The error was measured on only {spelling.count(score.n_rows, 'row')}, so is rough."

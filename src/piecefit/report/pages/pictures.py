@@ -40,6 +40,10 @@ def picture(figure: Figure, title: str, caption: str) -> Picture:
             own.set_rasterized(_is_heavy(own))
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", dpi=150, metadata=_NO_METADATA)
+    if figure.canvas.manager:  # A notebook would show it too.
+        from matplotlib import pyplot
+
+        pyplot.close(figure)
     source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
     return Picture(title, caption, source, figure.get_figwidth())
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from piecefit.arrays import Floats
 from piecefit.errors import DataError
+from piecefit.fitting.search.ties import without_rounding
 from piecefit.model.model import model_of
 from piecefit.model.prediction import predict_rows
 from piecefit.model.wording import spelling
@@ -95,7 +96,8 @@ def _compared(model: Any, X: Any, y: Any) -> tuple[Sample, Floats, Floats]:
     predicted = predict_rows(sample.model, sample.table.rows())
     if is_pooled(sample.model):
         with np.errstate(invalid="ignore"):
-            predicted, actual = sample.pooled(predicted / sample.exposure, sample.y)
+            rates = without_rounding(predicted / sample.exposure)
+            predicted, actual = sample.pooled(rates, sample.y)
         return sample, actual, predicted
     return sample, sample.y, np.where(np.isfinite(predicted), predicted, np.nan)
 

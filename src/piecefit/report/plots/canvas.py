@@ -1,11 +1,15 @@
 """Axes, legends and captions, in which users' names stay text."""
 
+import io
 import os
+import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from piecefit.model.model import Model
 from piecefit.model.wording.listing import left_side
@@ -15,6 +19,27 @@ from piecefit.model.wording.spelling import printable
 SMALL = 8
 # The usual width of a letter at that size, in inches.
 LETTER = 0.066
+
+
+class _ShownOnce(Figure):
+    def _ipython_display_(self) -> None:
+        """As a cell's last value it is drawn now, and not again when the cell ends."""
+        from matplotlib import pyplot
+
+        self.savefig(picture := io.BytesIO(), format="png")
+        sys.modules["IPython.display"].display({"image/png": picture.getvalue()}, raw=True)
+        pyplot.close(self)
+
+
+def new_figure(*, with_pyplot: bool = False, **options: Any) -> Figure:
+    """Outside a notebook pyplot would keep every figure open, so it is used only if asked."""
+    if not (with_pyplot or "ipykernel" in sys.modules):
+        return Figure(**options)
+    from matplotlib import pyplot
+
+    return pyplot.figure(
+        FigureClass=_ShownOnce if "ipykernel" in sys.modules else Figure, **options
+    )
 
 
 def axes_for(ax: Axes | None, width: float = 7.5, height: float = 5.0) -> Axes:

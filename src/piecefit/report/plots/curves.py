@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import math
 import textwrap
 from collections.abc import Mapping
@@ -20,6 +19,7 @@ from numpy.typing import NDArray
 from piecefit.arrays import Floats
 from piecefit.errors import OptionError
 from piecefit.model.wording.spelling import printable
+from piecefit.report.plots.canvas import new_figure
 
 _MOST_POINTS, MOST_PANELS = 20_000, 100
 _FIT, _BREAK, _DATA = "tab:blue", "tab:red", "0.35"
@@ -58,16 +58,8 @@ class CurveView:
     slopes: list[tuple[Any, float, str]]
 
 
-class _Shown(Figure):
-    """A notebook draws a plain figure only once pyplot has made one."""
-
-    def _repr_png_(self) -> bytes:
-        self.savefig(picture := io.BytesIO(), format="png")
-        return picture.getvalue()
-
-
 def curve_figure(view: CurveView) -> Figure:
-    figure = _Shown(figsize=(7.5, 5.5), layout="constrained")
+    figure = new_figure(figsize=(7.5, 5.5), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(3, 1))
     _draw_fit(above, view, point_size=14)
     _label_slopes(above, view)
@@ -99,6 +91,9 @@ def groups_figure(views: Mapping[str, CurveView]) -> Figure:
         panel.update_datalim([(0, y) for y in common], updatex=False)
         _draw_panel(panel, view, point_size=10 if len(shown) < 10 else 5)
         panel.set_title(_plain(group, 20), fontsize=9, y=1, parse_math=False)
+    limits = np.array([panel.get_ylim() for panel in panels[: len(shown)]])
+    for panel in panels[: len(shown) * bool(common)]:
+        panel.set_ylim(limits.min(), limits.max())
     for panel in panels[len(shown) :]:
         panel.remove()
     x_label = _plain(shown[0][1].x_label)
@@ -115,7 +110,7 @@ def overlaid_figure(views: Mapping[str, CurveView]) -> Figure:
     """All groups on one pair of axes, each in its colour."""
     if len(views) > _MOST_OVERLAID:
         raise OptionError(f"At most {_MOST_OVERLAID} groups can be overlaid, not {len(views):,}.")
-    figure, first = _Shown(figsize=(8.5, 5), layout="constrained"), next(iter(views.values()))
+    figure, first = new_figure(figsize=(8.5, 5), layout="constrained"), next(iter(views.values()))
     axes, colours = figure.subplots(), colormaps["tab10" if len(views) <= 10 else "tab20"]
     lines = []
     for number, view in enumerate(views.values()):
@@ -172,7 +167,7 @@ def _panelled(n_rows: int, n_columns: int) -> Figure:
     width = left + right + n_columns * (wide + gap) - gap
     height = bottom + top + n_rows * (high + gap) - gap
     margins = left / width, bottom / height, 1 - right / width, 1 - top / height
-    figure = _Shown(figsize=(width, height))
+    figure = new_figure(figsize=(width, height))
     figure.subplots_adjust(*margins, wspace=gap / wide, hspace=gap / high)
     return figure
 
@@ -216,15 +211,15 @@ def _draw_band(axes: Axes, view: CurveView, colour: Any) -> None:
 
 def _label_slopes(axes: Axes, view: CurveView) -> None:
     """Neighbours take turns above and below the line, so that short pieces' labels do not meet."""
-    box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
+    box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.9, "pad": 1}
     style: dict[str, Any] = {"color": _FIT, "fontsize": 8, "textcoords": "offset points"}
     for number, (x, y, text) in enumerate(view.slopes):
         is_above, is_rising = number % 2 == 0, y < view.line[np.searchsorted(view.grid, x, "right")]
-        style |= {
-            "va": "bottom" if is_above else "top",
-            "ha": "right" if is_above == is_rising else "left",
-        }
-        axes.annotate(text, (x, y), (0, 8 if is_above else -8), bbox=box, **style)
+        is_leftward = is_above == is_rising
+        if not 0.15 < (share := (x - view.grid[0]) / np.ptp(view.grid)) < 0.85:
+            is_above = (is_leftward := share > 0.5) == is_rising  # It must stay within the frame.
+        style |= {"va": "bottom" if is_above else "top", "ha": "right" if is_leftward else "left"}
+        axes.annotate(text, (x, y), (0, 8 if is_above else -8), bbox=box, zorder=5, **style)
 
 
 def _scale(axes: Axes, view: CurveView) -> None:

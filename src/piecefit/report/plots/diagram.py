@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from piecefit.model.functions import Sum
+from piecefit.model.inputs.rows import probes
 from piecefit.model.model import Model, model_of
 from piecefit.model.pieces import Split
 from piecefit.model.regions import Region
@@ -20,7 +22,7 @@ from piecefit.report.plots.colours import GREY, PALETTE
 
 # Sizes in inches, which are also the axes' units.
 _WIDTH, _TREE_ROW, _CHAIN_ROW, _INDENT, _ARROW = 8.5, 0.29, 0.65, 0.45, 0.45
-_MOST_LEAVES, _MOST_RULES = 24, 16
+_MOST_LEAVES, _MOST_RULES, _FEW_TERMS = 24, 16, 4
 _SHARED = "+ shared terms"
 _LINE: dict[str, Any] = {"color": "0.45", "linewidth": 0.9}
 
@@ -169,6 +171,11 @@ class _Drawing:
         function, say = self.pieces[number].function, Phrases(self.model.schema)
         sign = "+=" if self.model.combiner == "sum" else "="
         start = f"{self._heading(number)}:  {canvas.target_label(self.model, as_fitted=True)}"
+        if isinstance(function, Sum) and len(function.terms) > _FEW_TERMS:
+            # Those that matter most come first, so that they are the ones to be shown.
+            rows = probes(self.model.schema, 200)
+            sizes = {own: np.std(own.values(rows)) for own in function.terms}
+            function = Sum(tuple(sorted(sizes, key=lambda own: (bool(own.factors), -sizes[own]))))
         terms, parameters = say.function(function), where(say.parameters(function))
         shared = [_SHARED] if self.model.shared_terms else []
         if shared and terms == ["0"]:

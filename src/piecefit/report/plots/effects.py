@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -85,9 +86,7 @@ def plot_effects(
     across = min(len(panels), _ACROSS) if len(panels) != 4 else 2
     down = math.ceil(len(panels) / across)
     if figure is None:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure(layout="constrained")
+        figure = canvas.new_figure(with_pyplot=True, layout="constrained")
     figure.set_size_inches(max(_PANEL[0] * across, 6), _PANEL[1] * down + 0.7)
     for place, panel in enumerate(panels):
         panel.draw(figure.add_subplot(down, across, place + 1))
@@ -106,9 +105,8 @@ def plot_effects(
         len({f.column for f in t.factors}) > 1 for t in terms_of(model)
     ):
         notes.append("Pairs and pieces can change an effect for other rows.")
-    figure.supxlabel(
-        " ".join(notes).replace("$", chr(92) + "$"), fontsize=canvas.SMALL, color="0.35", wrap=True
-    )
+    text = textwrap.fill(" ".join(notes), int((figure.get_figwidth() - 0.6) / canvas.LETTER))
+    figure.supxlabel(text, fontsize=canvas.SMALL, color="0.35", parse_math=False)
     return figure
 
 
@@ -130,6 +128,9 @@ class _Panel:
         else:
             self._lay_numbers(stored, given)
         self.effects, self.errors = self._at(self.grid)
+        self.is_flat = not np.nan_to_num(self.effects).any()
+        if self.is_flat and not self.gaps:
+            self.note = "no effect on the typical row"
         weights = self.counts if self.labels else np.interp(self.grid, self.edges[:-1], self.counts)
         self.size = float(
             np.sqrt(np.average(np.nan_to_num(self.effects) ** 2, weights=weights + 1e-12))
@@ -149,9 +150,14 @@ class _Panel:
             )
             counts = np.array([known.get(level, 0) for level in levels])
             self.gaps = bool(stored and stored.shares[-1])
-        kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
+        kept = np.arange(len(levels))
         if len(levels) > _MOST_LEVELS:
-            self.note = f"{_MOST_LEVELS} commonest of {len(levels):,}"
+            commonest = np.argsort(-counts, kind="stable")
+            effects = np.nan_to_num(self._at(commonest.astype(float))[0])
+            kept = np.union1d(
+                commonest[: _MOST_LEVELS - 2], commonest[[effects.argmin(), effects.argmax()]]
+            )
+            self.note = f"the commonest and the extremes of {len(levels):,}"
         order = ranks(column) or {"0": 0, "1": 1}
         if column.ordered or column.part or order != column.codes:
             kept = kept[np.argsort([order[levels[code]] for code in kept])]
@@ -226,7 +232,7 @@ class _Panel:
                 color=PALETTE[0],
                 markersize=4,
             )
-            names = canvas.short_each(self.labels, 14)
+            names = canvas.short_each(self.labels, 20)
             is_tight = len(names) * (max(map(len, names)) + 1) > 40
             ax.set_xticks(places, names, parse_math=False, rotation=90 * is_tight)
         else:
@@ -238,6 +244,8 @@ class _Panel:
         if self.multiplies:
             ax.set_yscale("log")
         ax.margins(y=0.06)
+        if self.is_flat and self.multiplies and not self.errors.any():
+            ax.set_ylim(0.9, 1.1)
         bottom, top = np.log(ax.get_ylim()) if self.multiplies else ax.get_ylim()
         ax.set_ylim(shown(bottom - (top - bottom) * _FLOOR), shown(top))
         tick_numbers(ax, "y", log=self.multiplies)

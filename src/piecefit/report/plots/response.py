@@ -63,7 +63,7 @@ def plot_response(
     if is_pooled(model):
         places: Floats = np.rint(scale.places) if scale.is_category else scale.places
         ax.plot(*sample.pooled(places, heights, scale.is_category), "o", color="0.4", zorder=3)
-        colouring = Colouring(model, grid := sample.varied({name: scale.grid}))
+        colouring = Colouring(model, grid := sample.varied({name: scale.possible}))
         codes = colouring.codes[0]
         _draw_line(ax, model, scale, predict_rows(model, grid), codes, colouring.colours[codes])
         colouring.add_legend(ax)
@@ -71,7 +71,7 @@ def plot_response(
     elif len(others) == 1 and kinds == ["category"] and not scale.is_category:
         note = _draw_levels(ax, sample, scale, heights, others[0])
     else:
-        grid = sample.varied({name: scale.grid})
+        grid = sample.varied({name: scale.possible})
         colouring = Colouring(model, sample.table.rows(), grid)
         colouring.scatter(ax, scale.places, heights, strength=0.6)
         codes = colouring.codes[1]

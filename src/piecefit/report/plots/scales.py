@@ -12,11 +12,12 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from piecefit.arrays import Floats
 from piecefit.errors import DataError
 from piecefit.model.schema import Column
+from piecefit.model.usage import shares_of
 from piecefit.model.wording.phrases import ranks
 from piecefit.report.plots import canvas
 from piecefit.report.plots.subjects import Sample
 
-_MOST_LEVELS = 24
+_MOST_LEVELS, _MOST_STEPS = 24, 31
 _MARGIN = 0.02
 # The width of a digit in a tick label, in inches.
 _DIGIT = 0.09
@@ -47,6 +48,10 @@ class Scale:
             self._lay_levels(values, present)
         else:
             self._lay_numbers(values, present, n_cells, _MARGIN * margin)
+        # Between a few whole numbers, a step and a line would draw what no row gets.
+        known = shares_of(sample.model).get(name)
+        is_whole = known and known.whole and np.ptp(present) <= _MOST_STEPS
+        self.possible = np.rint(self.grid) if is_whole else self.grid
         if n_lost := len(values) - len(present):
             self.note += f" Not drawn: {n_lost:,} without a known {self.label}."
         self.note = self.note.strip()

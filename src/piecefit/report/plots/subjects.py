@@ -14,7 +14,7 @@ from piecefit.evaluation.importance import changes
 from piecefit.model.inputs.cells import to_label
 from piecefit.model.inputs.frames import Frame
 from piecefit.model.inputs.rows import Rows
-from piecefit.model.inputs.vectors import target_of
+from piecefit.model.inputs.vectors import check_measurable, target_of
 from piecefit.model.model import Model
 from piecefit.model.prediction import Encoded, exposure_of
 from piecefit.model.schema import Column
@@ -76,7 +76,10 @@ class Sample:
         table = Encoded.of(model, X, others)
         index, notes = np.arange(table.size), []
         if y is not None:
-            y = target_of(model.schema.target, y, table.size).values
+            target = target_of(model.schema.target, y, table.size)
+            if model.schema.target.loss.name == "binomial":
+                check_measurable(target, model.schema.target.loss, None, ~np.isnan(target.values))
+            y = target.values
             index = np.flatnonzero(model.schema.target.transform.allows(y))
             if n_lost := table.size - len(index):
                 needed = "a positive target" if model.schema.target.log else "a target"
@@ -138,7 +141,7 @@ class Sample:
         items = [unbroken(f"{short(name, 24)} = {self._typical_text(name)}") for name in names]
         if len(items) > _MOST_NAMED + 1:
             items[_MOST_NAMED:] = [f"and {len(items) - _MOST_NAMED} more"]
-        return f"Other inputs at typical values: {', '.join(items)}." if items else ""
+        return f"Other inputs at their median or commonest: {', '.join(items)}." if items else ""
 
     def _typical_text(self, name: str) -> str:
         column, value = self.model.schema[name], self.typical(name)

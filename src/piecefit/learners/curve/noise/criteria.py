@@ -16,6 +16,7 @@ from piecefit.learners.curve.noise.model import (
     is_a_series,
     likelihood_of,
     noise_of,
+    plausible,
 )
 from piecefit.learners.curve.noise.scales import Scales, uneven_scales
 from piecefit.learners.curve.noise.series import POSITIVE, Series, Whitening
@@ -145,7 +146,7 @@ def _by_likelihood(candidates: Sequence[Candidate], best: int, errors: str) -> F
     points, residuals = candidates[0].descent.points, _residuals(candidates)
     noise = noise_of(candidates[best], "auto" if errors == "robust" else errors)
     series = noise.series or Series.of(points)
-    grid = POSITIVE if len(series) >= _LEAST_TIMES else POSITIVE[:1]
+    grid = plausible(candidates[best], series) if len(series) >= _LEAST_TIMES else POSITIVE[:1]
     own = likelihood_of(candidates[best], residuals[best], series, noise.scales, grid).scores
     credible = _CREDIBLE / math.sqrt(max(candidates[best].descent.plan.n_breaks / 2, 1))
     grid = grid[: np.flatnonzero(own <= own.min() + credible)[-1] + 1]

@@ -151,7 +151,7 @@ def likelihood_of(
     residuals: Floats,
     series: Series,
     scales: Floats | None,
-    grid: Floats = POSITIVE,
+    grid: Floats,
 ) -> Likelihood:
     """Only where the correlation may be either is the fit generalised, covariates and all.
 
@@ -168,6 +168,15 @@ def likelihood_of(
             jacobian[:, (places >= layout.covariates.start) & (places < layout.changes.stop)] = 0
         basis = basis_of((descent.leeway(values).T @ jacobian.T).T)
     return Likelihood(series, residuals / divisors, basis, candidate.n_parameters, grid)
+
+
+def plausible(candidate: Candidate, series: Series) -> Floats:
+    """Return the correlations that leave an independent observation for each of a curve's terms.
+
+    A higher one would call the data's whole course noise, when the pieces merely miss some of it.
+    """
+    n_terms = candidate.n_parameters - candidate.descent.points.covariates.shape[1]
+    return POSITIVE[max((len(series) - n_terms) / (len(series) + n_terms), 0.6) >= POSITIVE]
 
 
 def is_a_series(candidate: Candidate) -> bool:
@@ -209,7 +218,11 @@ def noise_of(candidate: Candidate, errors: str) -> Noise:
             residuals / (1 if scales is None else scales), candidate.n_parameters
         )
     likelihood = likelihood_of(
-        candidate, residuals, series, scales, EITHER if errors == "ar1" else POSITIVE
+        candidate,
+        residuals,
+        series,
+        scales,
+        EITHER if errors == "ar1" else plausible(candidate, series),
     )
     is_searched = any(low < high for low, high in candidate.descent.plan.places)
     is_hidden = is_searched and not is_counted and len(series) < _FEW_TIMES

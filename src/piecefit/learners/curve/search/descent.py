@@ -20,6 +20,8 @@ from piecefit.learners.curve.spec.points import Points
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_REFUSALS = 1e-3, 1e-20, 7
 # The price of breaking a constraint by one spread of the target.
 _PENALTY = 100.0
+# A constraint binds within this share of that spread.
+_BINDING = 1e-8
 _CELLS_WORTH_REDUCING = 1000
 
 
@@ -80,11 +82,15 @@ class Descent:
         return np.asarray(matrix * self.points.roots[:, None])
 
     def leeway(self, values: Floats) -> Floats:
-        """Return the changes of the free values that keep the joins and the given points."""
-        wanted = self.layout.free
-        equal = np.nan_to_num(
-            constraints(self.equations, values, wanted)[0][:, :-1][:, wanted], posinf=0, neginf=0
+        """Return the changes of the free values that keep the joins, and any limit that binds."""
+        layout, wanted = self.layout, self.layout.free
+        zeros, positives = constraints(self.equations, values, wanted)
+        is_held = (values <= layout.low) | (values >= layout.high)
+        held = np.eye(len(values) + 1)[np.flatnonzero(is_held & wanted)]
+        equal = np.vstack(
+            [zeros, positives[positives[:, -1] < _BINDING * self.points.spread], held]
         )
+        equal = np.nan_to_num(equal[:, :-1][:, wanted], posinf=0, neginf=0)
         sizes = np.abs(equal).max(axis=0, initial=0)
         sizes = np.where(sizes > 0, sizes, 1.0)
         return (
