@@ -6,14 +6,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from piecefit import PiecewiseRegressor
 from piecefit.fitting.families import Family
 from piecefit.fitting.training import training_set
 from piecefit.learners.piecewise.search import scans
+from piecefit.learners.piecewise.search.division import Divider
 from piecefit.learners.piecewise.search.draft import Draft
 from piecefit.learners.piecewise.search.factors import Factors
+from piecefit.learners.piecewise.search.gates import Gate
 from piecefit.learners.piecewise.search.products import Feature
 from piecefit.learners.piecewise.search.stepwise import stepwise
 from piecefit.learners.piecewise.search.working import Working
+from piecefit.learners.piecewise.settings import Settings
 from piecefit.model.functions import Hinge, Value
 from tests.learners.piecewise.fits import sample_of, uniform
 
@@ -131,3 +135,14 @@ def test_the_equations_are_the_weighted_gram_matrix_and_its_ridges():
         found.sums - np.diag([*found.ridges, 0]), both * sample.weights @ both.T, atol=1e-7
     )
     assert found.ridges[0] == 0 < found.ridges[1]
+
+
+def test_a_leaf_that_has_only_a_trace_of_each_row_is_not_divided():
+    X, noise = uniform(2500)
+    sample = sample_of(training_set(X, X.a + noise))
+    slopes = np.zeros(len(sample.slant_matrix))
+    slopes[:2] = -4, 0.1
+    terms = {Feature((True,)): 0.0, Feature((False,)): 0.0}
+    fit = Working.of(Draft(Family(), True, terms, {(): Gate(slopes=slopes)}), sample)
+    settings = Settings.of(PiecewiseRegressor(transitions="smooth").get_params())
+    assert Divider(sample, settings.for_table(2500)).best(fit, [], 1.0).leaf == (False,)

@@ -85,6 +85,9 @@ class Divider:
                     logits = gate.slopes @ self.sample.slant_matrix[:, rows.index]
                     gate = Gate(slopes=gate.slopes * _FIRST_STEEPNESS / logits.std())
                 return Division(leaf, gate, products)
+            if fit.draft.degrees(self.sample).of(leaf).max() <= _NEGLIGIBLE:
+                self.refuse(leaf)  # In a blend it may be spread thinly over all rows.
+                continue
             rows, products = self._rows(fit, leaf, lines)
             renewed[leaf] = rows, (offer := rows.plain()), products
             self.gains[leaf] = offer.gain if offer else -np.inf
