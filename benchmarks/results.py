@@ -24,8 +24,8 @@ def recorded() -> dict[str, dict[str, dict[str, Any]]]:
 def record(study: str, summary: pd.DataFrame) -> None:
     """Replace the figures of the methods that a summary has."""
     studies = recorded()
-    for row in summary.to_dict("records"):
-        studies.setdefault(study, {})[row.pop("method")] = {
+    for method, row in summary.set_index("method").to_dict("index").items():
+        studies.setdefault(study, {})[str(method)] = {
             str(name): float(f"{value:.5g}") if isinstance(value, float) else value
             for name, value in row.items()
             if not pd.isna(value)

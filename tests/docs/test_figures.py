@@ -1,25 +1,20 @@
-"""The README repeats figures of the benchmarks' page, and must not drift from them."""
+"""The README and the benchmarks' page quote the results file, and must not drift from it."""
 
-import re
-from pathlib import Path
-
+import pandas as pd
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from benchmarks import pages, results
 
 
-def cells(page, start):
-    lines = (ROOT / page).read_text().splitlines()
-    line = next(line for line in lines if line.startswith(f"| {start}"))
-    return [float(re.search(r"[\d.]+", cell)[0]) for cell in line.split("|")[2:5]]
+@pytest.mark.parametrize("page", pages.PAGES)
+def test_a_pages_figures_are_those_of_the_results_file(page):
+    text = (pages.ROOT / page).read_text(encoding="utf-8")
+    assert "<!-- results: " in text
+    assert text == pages.filled(page), "Run python -m benchmarks.pages"
 
 
-@pytest.mark.parametrize(
-    ("shown", "measured", "place"),
-    [("**piecefit**", "Default, 120", 0), ("EBM", "EBM, on", 1), ("GLM", "GLM", 2)],
-)
-def test_the_readmes_losses_are_the_benchmarks(shown, measured, place):
-    page = "docs/benchmarks.md"
-    others = [cells(page, f"`--targets {kind}`")[place] for kind in ("classes", "counts")]
-    expected = [cells(page, measured)[0], *others]
-    assert cells("README.md", shown) == pytest.approx(expected, abs=0.0051)
+def test_recording_replaces_only_the_methods_that_were_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "PATH", tmp_path / "results.json")
+    results.record("study", pd.DataFrame({"method": ["a", "b"], "loss": [1 / 3, 2.0]}))
+    results.record("study", pd.DataFrame({"method": ["b"], "loss": [None], "tables": [7]}))
+    assert results.recorded() == {"study": {"a": {"loss": 0.33333}, "b": {"tables": 7}}}
