@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import piecefit
+from piecefit.errors import DataError
 from piecefit.model.conditions import CategorySet
 from piecefit.model.functions import Indicator, Sum
 from piecefit.model.schema import Column, Schema
@@ -99,6 +100,17 @@ def test_iso_text_is_read_by_its_own_clock(is_portable, psql, tmp_path):
         assert found == TREND.predict(rows).tolist()
 
 
+@pytest.mark.parametrize("clock", ["8:00", "8:00:30", "08:5:30", " 08:00", "08.30", "08:30,5"])
+def test_a_clock_that_is_not_iso_gives_no_other_time(clock, tmp_path):
+    rows = pd.DataFrame({"day": [f"1970-01-03 {clock}"]})
+    for dialect, run in {"sqlite": runners.sqlite, "duckdb": runners.duck}.items():
+        assert run(TREND, rows, tmp_path) == run(TREND, rows, tmp_path, dialect=dialect) == [None]
+    with pytest.raises(DataError, match="a date written as"):
+        TREND.predict(rows)
+    with pytest.raises(ValueError, match="1970-01-03"):
+        runners.python(TREND, rows, tmp_path)
+
+
 @pytest.mark.parametrize("options", [{}, {"dialect": "postgresql"}, {"table": "t"}])
 @pytest.mark.parametrize("style", ["SQL, DMY", "SQL, YMD", "German, MDY", "Postgres, DMY"])
 def test_postgresqls_date_style_does_not_matter(style, options, psql):
@@ -131,7 +143,7 @@ def test_a_collation_does_not_merge_levels(is_portable, psql):
             assert [value for (value,) in found.fetchall()] == [1, 2, 3, 0, 4]
     blind = "pg_temp.blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
     lines = f"CREATE COLLATION {blind}", *script("postgresql", "text COLLATE pg_temp.blind")
-    assert psql(";".join(lines)).split() == ["1", "2", "3", "0", "4"]
+    assert list(map(float, psql(";".join(lines)).split())) == [1, 2, 3, 0, 4]
 
 
 @pytest.mark.parametrize("stale", ["prediction", "Prediction", "pf_x"])

@@ -51,7 +51,9 @@ def _level(value, exact, plain, valued):
 """,
     "_clock": """
 def _clock(value):
-    return datetime.fromisoformat(str(value).strip()).replace(tzinfo=None)
+    if {".", ","} & set((text := str(value).strip())[11:17]):
+        raise ValueError(f"Only seconds may have a fraction: {text!r}")
+    return datetime.fromisoformat(text).replace(tzinfo=None)
 """,
     "_days": """
 def _days(value):

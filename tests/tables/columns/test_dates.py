@@ -44,6 +44,12 @@ def test_times_and_months(column):
     assert column(["2010-11", "2011-12"]) == ["2010-11", "2011-12"]
 
 
+def test_minutes_after_a_point_are_no_fraction_of_a_second(column):
+    with pytest.raises(DataError, match="or 2024-12-31 08:30 is needed"):
+        column(["2024-01-31 08.30", "2024-01-31 09.45"])
+    assert column(["2024-01-31 8:30:00.5"]) == [pd.Timestamp("2024-01-31 08:30:00.5")]
+
+
 @pytest.mark.parametrize("cells", [["45322", "45265"], ["20240131", "20231205"]])
 def test_numbered_days_are_dates_by_name_or_by_option(column, caplog, cells):
     assert column(cells, "SaleDate") == DAYS

@@ -40,6 +40,7 @@ class Sql(Printer):
     """With a `step_prefix`, steps are columns of a query, and so are the inputs' `texts`."""
 
     double, whole, as_moment = "FLOAT8", "INTEGER", "{}"
+    if_function: ClassVar[str | None] = None
     words: ClassVar = {
         "and": "AND",
         "or": "OR",
@@ -99,7 +100,12 @@ class Sql(Printer):
         name, text = self.name(column.name), self._trimmed(column)
         if column.kind == "date":
             zone = f"SUBSTR(LTRIM(SUBSTR({text}, 12), '{digits}:., '), 1, 1)"
-            form = f"{text} LIKE '____-__-__%' AND {zone} IN ('', 'Z', '+', '-')"
+            # A clock is read by position, so 8:00 and 08.30 would be other times.
+            form = (
+                f"{text} LIKE '____-__-__%' AND {zone} IN ('', 'Z', '+', '-')"
+                f" AND LTRIM(SUBSTR({text}, 12, 2), '{digits}') = '' AND {text} NOT LIKE '%:_:%'"
+                f" AND LTRIM(SUBSTR({text}, 12, 6), '{digits}: Z+-') = ''"
+            )
             if self.dialect is None:
                 # Text in another style is in doubt. A literal takes on the type of a true date.
                 typed = f"CAST(COALESCE(NULLIF({name}, {name}), '2001-02-03') AS TEXT)"
@@ -124,8 +130,9 @@ class Sql(Printer):
         return self.words.get(name, name.upper())
 
     def number(self, value: float) -> str:
-        """Without an exponent, DuckDB would read a decimal, with other rounding."""
-        return repr(value) if "e" in repr(value) else repr(value).removesuffix(".0") + "e0"
+        """Without an exponent, most would read a decimal, with other rounding."""
+        is_plain = "e" in repr(value) or self.dialect in ("sqlite", "postgresql")
+        return repr(value) if is_plain else repr(value).removesuffix(".0") + "e0"
 
     def name(self, name: str) -> str:
         # SQLite reads a name in double quotes as text if there is no such column.
@@ -240,6 +247,9 @@ class Sql(Printer):
                     low, high = ends = cast(tuple[float, float], value.operands[1:])
                     if low <= fill <= high:
                         return self.call("clip", [filled, *map(self.printed, ends)])
+        if self.if_function and len(node.cases) == 1:
+            parts = map(self.text, (*node.cases[0], node.otherwise))
+            return _sized(f"{self.if_function}({', '.join(parts)})")
         gap = "\n    " if len(node.cases) > 1 else " "
         cases = (f"{gap}WHEN {self.text(t)} THEN {self.text(v)}" for t, v in node.cases)
         return _sized(f"CASE{''.join(cases)}{gap}ELSE {self.text(node.otherwise)} END")
@@ -311,7 +321,7 @@ def _of_date(text: str, what: str, dialect: str | None, name: str) -> Text:
     time = by_style(f"SUBSTR({text}, 12)", f"CAST(CAST(CAST({name} AS TIMESTAMP) AS TIME) AS TEXT)")
     zone = f"LTRIM(SUBSTR({text}, 12), '{digits}:.,')"
     clock = f"REPLACE(REPLACE(REPLACE({time}, {zone}, ''), ':', ''), ',', '.')"
-    seconds = f"{days} * 86400 + {part(1, 2, clock)} * 3600 + {part(3, 2, clock)} * 60"
+    seconds = f"{days} * 86400 + {part(1, 2, time)} * 3600 + {part(3, 2, clock)} * 60"
     micros = f"FLOOR({part(5, 9, clock)} * 1e6 + 0.5e0)"
     return Text(f"(({seconds}) * 1e6 + {micros}) / 86400e6", PRODUCT)
 

@@ -72,6 +72,7 @@ class MySql(_Typed):
     as_text = "CONVERT({} USING utf8mb4) COLLATE utf8mb4_bin"
     as_moment, micros = "CAST({} AS DATETIME(6))", "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {})"
     whole, as_present = "SIGNED", "IF({0} REGEXP '[0-9]', {0} + 0e0, NULL)"
+    if_function = "IF"
 
     def checks(self) -> list[str]:
         forms = {
@@ -148,7 +149,7 @@ class SqlServer(_Typed):
 class BigQuery(_Typed):
     double, as_present = "FLOAT64", "IF(IS_NAN({0}), NULL, CAST({0} AS FLOAT64))"
     as_text = "COLLATE(CAST({} AS STRING), '')"
-    as_moment = "CAST({} AS DATETIME)"
+    as_moment, if_function = "CAST({} AS DATETIME)", "IF"
     micros = "DATETIME_DIFF({}, DATETIME '1970-01-01', MICROSECOND)"
 
     def name(self, name: str) -> str:
@@ -158,7 +159,7 @@ class BigQuery(_Typed):
 class Snowflake(_Typed):
     quote, double, as_present = '"', "FLOAT", "NULLIF({}::FLOAT, 'NaN'::FLOAT)"
     as_text = "COLLATE(CAST({} AS VARCHAR), '')"
-    as_moment = "CAST({} AS TIMESTAMP_NTZ)"
+    as_moment, if_function = "CAST({} AS TIMESTAMP_NTZ)", "IFF"
     micros = "DATEDIFF(microsecond, '1970-01-01'::TIMESTAMP_NTZ, {})"
 
     def number(self, value: float) -> str:
@@ -175,7 +176,7 @@ class Snowflake(_Typed):
 
 class Spark(_Typed):
     as_present, as_text = "NULLIF(DOUBLE({}), DOUBLE('NaN'))", "CAST({} AS STRING)"
-    as_moment = "CAST({} AS TIMESTAMP_NTZ)"
+    as_moment, if_function = "CAST({} AS TIMESTAMP_NTZ)", "IF"
     micros = "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', {})"
 
     def trim(self, side: str, text: str, characters: str) -> str:

@@ -43,13 +43,20 @@ def to_number(value: object) -> float | None:
     return float(value) if isinstance(value, numbers.Real | Decimal | np.bool_) else None
 
 
+def iso_moment(text: str) -> datetime:
+    """Python would take the 30 of 08.30 for a fraction of a second."""
+    if {".", ","} & set(text[11:17]) and _ISO_DATE.match(text):
+        raise ValueError(f"Only seconds may have a fraction: {text!r}")
+    return datetime.fromisoformat(text)
+
+
 def to_days(value: object) -> float | None:
     """Return a cell's date in days since 1970, by its own clock; None if it holds no date."""
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
     elif isinstance(value, str) and _ISO_DATE.match(value.strip()):
         try:
-            value = datetime.fromisoformat(value.strip())
+            value = iso_moment(value.strip())
         except ValueError:
             return None
     if not isinstance(value, date) or value != value:  # pandas' NaT is a date.

@@ -139,7 +139,9 @@ def read_dates(whole: Distinct, is_guess: bool) -> tuple[Floats, Reading]:
     dates = [each for each in read if each and each.days]
     if len(dates) < len(read):
         position = next(i for i, each in enumerate(read) if not (each and each.days))
-        raise column.stray_error(position, "a date such as 2024-12-31", is_guess)
+        raise column.stray_error(
+            position, "a date such as 2024-12-31 or 2024-12-31 08:30", is_guess
+        )
     order: Any = column.options.date_order or _order(column, dates, is_guess)
     for position, each in enumerate(dates):
         if order not in each.days:

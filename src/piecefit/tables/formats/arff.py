@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from piecefit.errors import DataError
-from piecefit.model.inputs.cells import Cells, to_number
+from piecefit.model.inputs.cells import Cells, iso_moment, to_number
 from piecefit.tables.formats.sources import Source, check_distinct, check_width, open_text
 from piecefit.tables.notices import note
 from piecefit.tables.options import ReadOptions
@@ -280,7 +280,7 @@ def _moment(attribute: _Attribute, cells: Cells, row: int) -> datetime | None:
         return None
     pattern = attribute.date_format and _strptime_pattern(attribute.date_format, attribute.name)
     try:
-        moment = datetime.strptime(text, pattern) if pattern else datetime.fromisoformat(text)
+        moment = datetime.strptime(text, pattern) if pattern else iso_moment(text)
     except (ValueError, re.error):
         raise DataError(
             f"Column {attribute.name!r} holds {text!r} in {cells.place(row)}, where a date "
