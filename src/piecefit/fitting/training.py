@@ -145,19 +145,18 @@ def training_set(
     del positions  # It holds the columns.
     repeats = np.ones(len(kept), np.intp) if repeats is None else repeats
     repeats, counts, weights = (
-        np.add.reduceat(own[kept][order], starts)
+        _totals(own[kept], order, starts)
         for own in (repeats, counts, weights * kept / heaviest * counts)
     )
-    order = order[starts]
-    left = without_copies((values[order] for _, values, _ in read), target[order], repeats)
+    target = target[order := order[starts]]
+    left = without_copies((values[order] for _, values, _ in read), target, repeats)
     if n_copies := int((repeats - left).sum()):
         notices.append(copies_notice(n_copies))
         counts, weights = counts * left / repeats, weights * left / repeats
     sizes = _spread(counts) if spread_counts else np.sign(left)
     if (sizes != 1).any():
-        order = np.repeat(order, sizes)
+        order, target = np.repeat(order, sizes), np.repeat(target, sizes)
         counts, weights = (np.repeat(own / sizes.clip(1), sizes) for own in (counts, weights))
-    target = target[order]
     # One allocation leaves no holes between the columns, which the process could not give back.
     block = np.empty((len(read), len(order)))
 
@@ -184,6 +183,13 @@ def training_set(
     return TrainingSet(
         schema, rows, target, weights, counts, sigmas, heaviest=heaviest, notices=tuple(notices)
     )
+
+
+def _totals(values: np.ndarray, order: Ints, starts: Ints) -> np.ndarray:
+    """Add up each run of equal rows. Most tables have only ones, which need not be put in order."""
+    if (values == 1).all():
+        return np.diff(starts, append=len(order)).astype(values.dtype, copy=False)
+    return np.add.reduceat(values[order], starts)
 
 
 def _spread(counts: Floats) -> Ints:

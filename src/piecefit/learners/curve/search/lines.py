@@ -9,6 +9,7 @@ from piecefit.arrays import Bools, Floats
 from piecefit.learners.curve.search import kernels
 from piecefit.learners.curve.search.descent import Descent
 from piecefit.learners.curve.search.kernels import Room
+from piecefit.threads import in_threads
 
 # The most distinct x for which a search that takes their square is exhaustive.
 EXACT_POINTS = 5000
@@ -61,9 +62,7 @@ class Lines:
             k = self.n_breaks
             best = self._replaced(start, 0, k, k, len(self.room.x)).breaks if k else start
             return [self.polished(best)]
-        found = _best_first(
-            [self.polished(breaks) for breaks in (*self._starts(), *self._scattered())]
-        )
+        found = self._polished_each([*self._starts(), *self._scattered()])
         settled: set[str] = set()
         found += [self._improved(own, settled) for own in found[: self.effort.improved]]
         found = _best_first(found)
@@ -74,6 +73,9 @@ class Lines:
 
     def polished(self, breaks: Floats, room: Room | None = None, most: int = _ZOOM) -> Placement:
         return Placement(*kernels.polished(room or self.room, self.tree, self.flat, breaks, most))
+
+    def _polished_each(self, starts: list[Floats]) -> list[Placement]:
+        return _best_first(in_threads(self.polished, starts, len(starts) * len(self.room.x)))
 
     def _replaced(self, breaks: Floats, j: int, old: int, new: int, most: int) -> Placement:
         """Put `new` breaks (one or two) at their best in place of the `old` ones from j on."""
@@ -145,10 +147,10 @@ class Lines:
 
     def _thinned(self, choices: list[Floats]) -> list[Floats]:
         """Return the best few ways to do with one break fewer."""
-        fewer = (
+        fewer = [
             np.concatenate([own[:j], own[j + 1 :]]) for own in choices for j in range(len(own))
-        )
-        return [own.breaks for own in _best_first([self.polished(own) for own in fewer])[:3]]
+        ]
+        return [own.breaks for own in self._polished_each(fewer)[:3]]
 
     @property
     def _is_uniform(self) -> bool:
