@@ -39,7 +39,7 @@ def test_a_leafs_equation_is_quinlans_smoothing_at_prediction_time(table, slante
     assert len(paths) > 1
     for path in paths:
         rows = tree.grown.rows(path[-1])
-        at_node = tree.attributes.block(rows)[:, :-1] @ tree.coefficients.T
+        at_node = tree.attributes.block(rows)[:, :-1] @ np.transpose(tree.coefficients)
         passed = at_node[:, path[-1]]
         for child, parent in pairwise(reversed(path)):
             n = data.weights[tree.grown.rows(child)].sum()

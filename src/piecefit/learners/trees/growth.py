@@ -75,7 +75,7 @@ class Grown:
     spans: Ints
     columns: Ints
     lows: Ints
-    directions: Floats
+    directions: dict[int, Floats]
     allowed: Bools
 
     def rows(self, node: int) -> Ints:
@@ -93,7 +93,8 @@ def grow(attributes: Attributes, index: Ints, settings: Settings) -> Grown:
     rows = data.y, data.weights, data.counts, index
     split = partial(split_nodes, codes, attributes.n_bins, *rows, *limits)
     spans = np.array([[0, len(index)]])
-    levels: list[tuple[Ints, Ints, Floats, Bools]] = []
+    levels: list[tuple[Ints, Ints, Bools]] = []
+    slants: list[Floats] = []
     while len(spans):
         sizes = spans[:, 1] - spans[:, 0]
         is_open = sizes >= max(2, _LEAST_SHARE * len(index))
@@ -126,12 +127,14 @@ def grow(attributes: Attributes, index: Ints, settings: Settings) -> Grown:
             allowed[upright] |= attributes.tested(
                 columns[upright], index, spans[upright], middles[upright]
             )
-        levels.append((spans, columns, directions, allowed))
+        levels.append((spans, columns, allowed))
+        slants.extend(directions[columns == n_columns])
         bounds = np.column_stack([spans[:, 0], middles, middles, spans[:, 1]])
         spans = bounds[columns >= 0].reshape(-1, 2)
-    spans, columns, directions, allowed = map(np.concatenate, zip(*levels, strict=True))
+    spans, columns, allowed = map(np.concatenate, zip(*levels, strict=True))
     lows = 2 * np.cumsum(columns >= 0) - 1
     # Only pruning or smoothing would bring a leaf any term, so it is offered those tested above.
     for node in () if settings.prune or settings.smoothing else np.flatnonzero(columns >= 0):
         allowed[lows[node] : lows[node] + 2] |= allowed[node]
-    return Grown(index, spans, columns, lows, directions, allowed)
+    by_node = dict(zip(np.flatnonzero(columns == n_columns).tolist(), slants, strict=True))
+    return Grown(index, spans, columns, lows, by_node, allowed)

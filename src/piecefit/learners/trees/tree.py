@@ -46,10 +46,12 @@ class ModelTree:
             attributes.blocks(grown.index), attributes.data.weights[grown.index], *nodes
         )
         places = np.argsort(order)
-        self.coefficients, errors, self.counts = (part[places] for part in fits)
+        self.coefficients = [fits[0][place] for place in places]  # Views, where a copy is large.
+        errors, self.counts = (part[places] for part in fits[1:])
         if settings.prune:
-            parameters = 1.0 + np.count_nonzero(self.coefficients[:, 1:], axis=1)
-            slants = np.count_nonzero(grown.directions, axis=1)
+            parameters = 1.0 + np.count_nonzero(fits[0][:, 1:], axis=1)[places]
+            slants = np.zeros(len(order))
+            slants[list(grown.directions)] = list(map(np.count_nonzero, grown.directions.values()))
             # A larger table offers more splits that gain by chance, so each counts for more.
             # One counts as a parameter up to 100 rows, as two at 10,000; a slope in it as half.
             in_splits = max(1, np.log10(len(index)) / 2) + slants / 2
