@@ -143,7 +143,7 @@ def test_a_collation_does_not_merge_levels(is_portable, psql):
             assert [value for (value,) in found.fetchall()] == [1, 2, 3, 0, 4]
     blind = "pg_temp.blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
     lines = f"CREATE COLLATION {blind}", *script("postgresql", "text COLLATE pg_temp.blind")
-    assert list(map(float, psql(";".join(lines)).split())) == [1, 2, 3, 0, 4]
+    assert psql(";".join(lines)).split() == ["1", "2", "3", "0", "4"]
 
 
 @pytest.mark.parametrize("stale", ["prediction", "Prediction", "pf_x"])

@@ -11,6 +11,7 @@ from piecefit.model.inputs.cells import Cells
 from piecefit.model.inputs.frames import Columns, matches_by_name
 from piecefit.model.inputs.names import match_names
 from piecefit.model.model import Model
+from piecefit.model.wording.spelling import listed
 from piecefit.tables.options import ReadOptions
 from piecefit.tables.reading import TableFile
 from piecefit.tables.table import Table
@@ -55,12 +56,9 @@ def find_needed(table: Table, names: Collection[str], needed: Collection[str]) -
     in_file = match_names(names, table.names, loosely=True)
     if absent := [name for name in needed if name not in in_file]:
         hint = suggest(absent[0], [name for name in table.names if name not in in_file.values()])
-        listed = ", ".join(map(repr, absent[:12])) + f" and {len(absent) - 12:,} more" * (
-            len(absent) > 12
-        )
         what = "columns" if absent[1:] else "a column"
         raise DataError(
-            f"The file lacks {what} that the model needs: {listed}."
+            f"The file lacks {what} that the model needs: {listed([*map(repr, absent)])}."
             + (f" {hint}" if hint.endswith("?") else "")
         )
     return in_file

@@ -234,12 +234,12 @@ class _Exhibits:
 
 def _drift(model: Model, evidence: Evidence) -> pd.DataFrame | None:
     """New rows always have new dates, so a date's drift would say nothing."""
-    schema, found = model.schema, {}
+    schema, shares, found = model.schema, shares_of(model), {}
     if not model.statistics:
         return None
     # By chance, some input or the pieces should pass their mark in only one table of twenty.
-    test = partial(_stability, model.statistics.n_rows, 0.05 / (len(shares_of(model)) + 1))
-    for name, own in shares_of(model).items():
+    test = partial(_stability, model.statistics.n_rows, 0.05 / (len(shares) + 1))
+    for name, own in shares.items():
         if schema[name].source is None and schema[name].kind != "date":
             labels = bin_labels(schema[name], own)
             found[name] = test(np.array(own.shares), evidence.seen[name], labels)

@@ -131,8 +131,9 @@ class Sql(Printer):
 
     def number(self, value: float) -> str:
         """Without an exponent, most would read a decimal, with other rounding."""
-        is_plain = "e" in repr(value) or self.dialect in ("sqlite", "postgresql")
-        return repr(value) if is_plain else repr(value).removesuffix(".0") + "e0"
+        text = repr(value).removesuffix(".0")
+        is_plain = "e" in text or ("." in text and self.dialect in ("sqlite", "postgresql"))
+        return text if is_plain else text + "e0"
 
     def name(self, name: str) -> str:
         # SQLite reads a name in double quotes as text if there is no such column.

@@ -76,7 +76,7 @@ class _Drawing:
         self.ax, self.model = ax, model
         self.width, self.height = canvas.inches(ax)
         self.pieces = rounded_pieces(model)[0]
-        self.short = short_conditions(model)
+        self.short, self.probes = short_conditions(model), probes(model.schema, 200)
         overlap = model.is_additive and not model.tree
         # Other plots colour combinations where pieces overlap, and only some if there are many.
         self.is_coloured = not overlap and len(model.pieces) <= len(PALETTE)
@@ -173,8 +173,7 @@ class _Drawing:
         start = f"{self._heading(number)}:  {canvas.target_label(self.model, as_fitted=True)}"
         if isinstance(function, Sum) and len(function.terms) > _FEW_TERMS:
             # Those that matter most come first, so that they are the ones to be shown.
-            rows = probes(self.model.schema, 200)
-            sizes = {own: np.std(own.values(rows)) for own in function.terms}
+            sizes = {own: np.std(own.values(self.probes)) for own in function.terms}
             function = Sum(tuple(sorted(sizes, key=lambda own: (bool(own.factors), -sizes[own]))))
         terms, parameters = say.function(function), where(say.parameters(function))
         shared = [_SHARED] if self.model.shared_terms else []
