@@ -1,10 +1,12 @@
-"""Breaks beside pwlf's, in squared error and speed, and beside stored exhaustive searches."""
+"""Breaks beside pwlf's, ruptures' and stored exhaustive searches, in squared error and speed."""
 
 import argparse
 import time
+import timeit
 import tracemalloc
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -110,9 +112,31 @@ def speed(sizes: Sequence[int], large: int) -> pd.DataFrame:
     return pd.DataFrame(lines)
 
 
+def steps(data_dir: Path, counts: Sequence[int] = (20, 40), repeats: int = 3) -> pd.DataFrame:
+    """Times are the least of `repeats`, so loading the kernels does not count."""
+    from ruptures import KernelCPD
+
+    x, y = pd.read_csv(data_dir / "curves" / "well_log.csv").to_numpy(float).T
+
+    def own(n_breaks: int) -> float:
+        curve = CurveRegressor(n_breaks, pieces="constant", continuous=False, min_points=2)
+        return curve.fit(x, y).sse_
+
+    def peer(n_breaks: int) -> float:
+        ends = KernelCPD("linear", min_size=2).fit(y).predict(n_bkps=n_breaks)
+        return sum(len(part) * part.var() for part in np.split(y, ends[:-1]))
+
+    lines = []
+    for n_breaks in counts:
+        fits = partial(own, n_breaks), partial(peer, n_breaks)
+        seconds = [min(timeit.repeat(fit, number=1, repeat=repeats)) for fit in fits]
+        lines.append((n_breaks, fits[0]() / fits[1](), *seconds, seconds[0] / seconds[1]))
+    return pd.DataFrame(lines, columns=["breaks", "error / peer", "ours s", "peer s", "ratio"])
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.curves", description=__doc__)
-    parser.add_argument("part", choices=["errors", "optima", "speed"])
+    parser.add_argument("part", choices=["errors", "optima", "speed", "steps"])
     add_data_dir(parser)
     parser.add_argument("--curves", type=int, default=200)
     parser.add_argument("--points", type=int, nargs="+", default=[1000, 10_000])
@@ -123,6 +147,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print_section("Squared error over pwlf.fit's", errors(options.curves, options.jobs))
     elif options.part == "optima":
         print_section("Squared error over an exhaustive search's", optima(options.data_dir))
+    elif options.part == "steps":
+        print_section("Steps in well_log, beside ruptures' KernelCPD", steps(options.data_dir))
     else:
         print_section("Time", speed(options.points, options.large))
 
